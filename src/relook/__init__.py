@@ -1,0 +1,25 @@
+"""Information extractors that look up what they are unsure of, and read again.
+
+The names in `__all__` are the public API. Every submodule is private.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from relook.document import Document, Entity, Relation
+from relook.errors import RelookError
+
+if TYPE_CHECKING:
+    from relook.extractor.extractor import Extractor
+
+__all__ = ["Document", "Entity", "Relation", "RelookError", "load"]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def load(path: str | os.PathLike[str]) -> "Extractor":
+    """Open a model folder, such as `artifacts/model`, for prediction."""
+    from relook.extractor.folder import load_extractor  # Importing torch takes seconds.
+
+    return load_extractor(Path(path))

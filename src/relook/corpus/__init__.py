@@ -1,0 +1,1 @@
+"""Labelled text: one reader a format, checks and splits."""

@@ -1,0 +1,71 @@
+"""Strict scores: a prediction counts only if its offsets and its label are exactly right."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from relook.document import Document
+
+# What must match. The label comes first.
+Item = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Counts:
+    correct: int
+    predicted: int
+    gold: int
+
+    @property
+    def f1(self) -> float:
+        return share(2 * self.correct, self.predicted + self.gold)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "precision": share(self.correct, self.predicted),
+            "recall": share(self.correct, self.gold),
+            "f1": self.f1,
+            **asdict(self),
+        }
+
+
+def share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def entity_items(document: Document) -> set[Item]:
+    return {(entity.label, entity.start, entity.end) for entity in document.entities}
+
+
+def relation_items(document: Document) -> set[Item]:
+    ends = [(entity.label, entity.start, entity.end) for entity in document.entities]
+    return {(link.label, ends[link.head], ends[link.tail]) for link in document.relations}
+
+
+def count(
+    gold: Iterable[Document], predicted: Iterable[Document], items: Callable[[Document], set[Item]]
+) -> tuple[Counts, dict[str, Counts]]:
+    """Counts overall and for each label."""
+    correct, found, wanted = Counter[str](), Counter[str](), Counter[str]()
+    for truth, guess in zip(map(items, gold), map(items, predicted), strict=True):
+        correct.update(item[0] for item in truth & guess)
+        found.update(item[0] for item in guess)
+        wanted.update(item[0] for item in truth)
+    labels = {
+        name: Counts(correct[name], found[name], wanted[name]) for name in sorted(found | wanted)
+    }
+    return Counts(correct.total(), found.total(), wanted.total()), labels
+
+
+def entity_counts(gold: Iterable[Document], predicted: Iterable[Document]) -> Counts:
+    return count(gold, predicted, entity_items)[0]
+
+
+def strict_scores(
+    gold: Iterable[Document],
+    predicted: Iterable[Document],
+    items: Callable[[Document], set[Item]] = entity_items,
+) -> dict[str, Any]:
+    overall, labels = count(gold, predicted, items)
+    return {**overall.to_dict(), "labels": {name: c.to_dict() for name, c in labels.items()}}

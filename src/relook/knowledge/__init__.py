@@ -1,0 +1,1 @@
+"""Triples to subjects, and sources that find them."""

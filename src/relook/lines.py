@@ -1,0 +1,58 @@
+"""Users' text files, plain or compressed, as numbered lines."""
+
+import lzma
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from relook.errors import RelookError
+
+MAX_LINE_CHARACTERS = 20_000_000
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+
+
+def line_error(source: Path | str, line: int, problem: str) -> RelookError:
+    return RelookError(f"{source}, line {line}: {problem}")
+
+
+def read_lines(path: Path, encoding: str, setting: str) -> Iterator[tuple[int, str]]:
+    """Lines without their ends. `setting` is where the user names the encoding."""
+    try:
+        with xopen(path, "rt", encoding=encoding, errors="surrogateescape", threads=0) as file:
+            for number, line in numbered_lines(file, path):
+                check_decoded(line, path, number, encoding, setting)
+                yield number, line
+    except UnicodeError as error:
+        raise _encoding_error(path, 1, encoding, setting) from error
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise RelookError(
+            f"{path}: cannot be read ({cause}). Check the path and the file."
+        ) from error
+
+
+def numbered_lines(file: IO[str], source: Path | str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            problem = f"the line has over {MAX_LINE_CHARACTERS:,} characters. Split it."
+            raise line_error(source, number, problem)
+        yield number, (line.removeprefix("\ufeff") if number == 1 else line).removesuffix("\n")
+
+
+def check_decoded(line: str, source: Path | str, number: int, encoding: str, setting: str) -> None:
+    """Refuse a line in which `surrogateescape` has kept bytes that the encoding does not allow."""
+    if _UNDECODED_BYTE.search(line):
+        raise _encoding_error(source, number, encoding, setting)
+
+
+def _encoding_error(source: Path | str, line: int, encoding: str, setting: str) -> RelookError:
+    return line_error(
+        source,
+        line,
+        f"the file is not {encoding.upper()}. Save it as UTF-8, or name its encoding "
+        f"(such as gbk or utf-16) in {setting}.",
+    )

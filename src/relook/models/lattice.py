@@ -1,0 +1,106 @@
+"""Every legal tag path through a text, each weighted by the product of its tags' probabilities."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relook.models.tags import BEGIN, END, INSIDE, SINGLE, Span, TagSet
+
+Scores = NDArray[np.floating]
+
+# Keeps one step of the forward pass from underflowing when only illegal tags are likely.
+_LOWEST_LOG_PROBABILITY = -100.0
+
+
+class Lattice:
+    def __init__(self, scores: Scores, tags: TagSet) -> None:
+        """`scores` are log-probabilities, [units, tags]."""
+        self.scores = scores
+        self.tags = tags
+
+    @cached_property
+    def best(self) -> list[Span]:
+        """The spans of the best legal path (Viterbi)."""
+        return self.k_best(1)[0][1]
+
+    def k_best(self, k: int) -> list[tuple[float, list[Span]]]:
+        """Up to k legal paths with their scores, best first."""
+        length, size = self.scores.shape
+        if length == 0:
+            return [(0.0, [])]
+        # A state is a tag and a rank among the k best paths that reach it: tag * k + rank.
+        moves = np.repeat(np.where(self.tags.can_follow.T, 0.0, -np.inf), k, axis=1)
+        totals = np.full((size, k), -np.inf)
+        totals[self.tags.can_start, 0] = self.scores[0, self.tags.can_start]
+        came_from = np.zeros((length, size * k), dtype=np.min_scalar_type(size * k))
+        each_tag = np.arange(size)[:, None]
+        for position in range(1, length):
+            arrivals = moves + totals.ravel()
+            if k == 1:
+                chosen = arrivals.argmax(axis=1)[:, None]
+            else:
+                chosen = np.argsort(-arrivals, axis=1, kind="stable")[:, :k]
+            came_from[position] = chosen.ravel()
+            totals = arrivals[each_tag, chosen] + self.scores[position, :, None]
+        finals = np.where(self.tags.can_end[:, None], totals, -np.inf).ravel()
+        paths = []
+        for last in np.argsort(-finals, kind="stable")[:k]:
+            if finals[last] == -np.inf:
+                break
+            states = [int(last)]
+            for position in range(length - 1, 0, -1):
+                states.append(int(came_from[position, states[-1]]))
+            paths.append((float(finals[last]), self.tags.decode([s // k for s in states[::-1]])))
+        return paths
+
+    def probability(self, span: Span) -> float:
+        """The share of all legal paths' weight that holds exactly this span."""
+        forward, backward, steps = self._forward_backward
+        path = self.tags.spell(span)
+        inner = steps[np.arange(span.start + 1, span.end), path[1:]].prod()
+        return min(
+            float(forward[span.start, path[0]] * inner * backward[span.end - 1, path[-1]]), 1.0
+        )
+
+    def likely_spans(self, floor: float) -> dict[Span, float]:
+        """Every span whose probability is over `floor`."""
+        forward, backward, steps = self._forward_backward
+        found = {}
+        for label in self.tags.labels:
+            begin, inside, end, single = (
+                self.tags.tag(label, part) for part in (BEGIN, INSIDE, END, SINGLE)
+            )
+            alone = forward[:, single] * backward[:, single]
+            for start in np.flatnonzero(alone > floor).tolist():
+                found[Span(start, start + 1, label)] = float(alone[start])
+            for start in np.flatnonzero(forward[:, begin] * backward[:, begin] > floor).tolist():
+                weight = forward[start, begin]
+                for last in range(start + 1, len(steps)):
+                    closed = weight * steps[last, end] * backward[last, end]
+                    if closed > floor:
+                        found[Span(start, last + 1, label)] = float(closed)
+                    weight *= steps[last, inside]
+                    if weight * backward[last, inside] <= floor:
+                        break  # All longer spans together are under the floor.
+        return found
+
+    @cached_property
+    def _forward_backward(self) -> tuple[Scores, Scores, Scores]:
+        """Forward and backward weights and tag probabilities, each [units, tags].
+
+        They are rescaled at each unit so that forward * backward is a tag's marginal.
+        """
+        steps = np.exp(np.maximum(self.scores, _LOWEST_LOG_PROBABILITY), dtype=np.float64)
+        follows = self.tags.can_follow.astype(np.float64)
+        forward, backward = np.empty_like(steps), np.empty_like(steps)
+        steps[-1:] *= self.tags.can_end
+        arriving = self.tags.can_start.astype(np.float64)
+        for position, step in enumerate(steps):
+            step /= arriving @ step
+            forward[position] = arriving * step
+            arriving = forward[position] @ follows
+        backward[-1:] = 1.0
+        for position in range(len(steps) - 1, 0, -1):
+            backward[position - 1] = follows @ (steps[position] * backward[position])
+        return forward, backward, steps

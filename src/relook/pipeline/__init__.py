@@ -1,0 +1,1 @@
+"""Workspaces, and what DVC needs to run the stages."""

@@ -1,0 +1,32 @@
+"""Where things lie in a workspace. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+GRAPH = Path("dvc.yaml")
+
+PLAN = Path("artifacts/plan")
+LOGS = Path("artifacts/logs")
+CORPUS = Path("artifacts/corpus")
+TRAIN = CORPUS / "train.jsonl"
+DEV = CORPUS / "dev.jsonl"
+TEST = CORPUS / "test.jsonl"
+FOLD_OF_SENTENCE = CORPUS / "folds.json"
+INDEX = Path("artifacts/index")
+BASE = Path("artifacts/base")
+FOLDS = Path("artifacts/folds")
+SAMPLES = Path("artifacts/samples")
+RETRIEVED = Path("artifacts/retrieved.jsonl")
+FUSION = Path("artifacts/fusion")
+TUNING = Path("artifacts/tuning.json")
+MODEL = Path("artifacts/model")
+
+METRICS = Path("reports/metrics.json")
+REPORT = Path("reports/report.html")
+RUN = Path("reports/run.json")
+
+
+def bundled(name: str) -> Path:
+    """A file from the top of the repository. A wheel carries these inside the package."""
+    package = Path(__file__).parents[1]
+    return (package / "_bundled" if (package / "_bundled").is_dir() else package.parents[1]) / name

@@ -1,0 +1,36 @@
+"""Progress on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+@contextmanager
+def progress_bar(title: str, *, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left. Where there is no terminal, a line every half minute."""
+    hidden = not _console.is_terminal
+    with Progress(
+        console=_console, transient=True, disable=hidden, speed_estimate_period=600
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        last_line = time.monotonic()
+
+        def advance(amount: int) -> None:
+            nonlocal last_line
+            bar.advance(task, amount)
+            if hidden and time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
+                last_line = time.monotonic()
+                minutes, seconds = divmod(int(bar.tasks[0].time_remaining or 0), 60)
+                say(f"{title}: {bar.tasks[0].percentage:.0f}%, {minutes}:{seconds:02} left")
+
+        yield advance

@@ -1,0 +1,1 @@
+"""Text to units, pieces and windows, and offsets back."""

@@ -1,0 +1,1 @@
+"""Which parts of a first look are in doubt."""

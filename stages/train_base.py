@@ -1,0 +1,17 @@
+"""Train the first look on all training sentences."""
+
+from relook.pipeline import layout
+from relook.settings import Settings
+from relook.storage import read_documents, replacing
+from relook.training.first_look import new_tagger, train_tagger
+
+
+def main(settings: Settings) -> dict[str, list[float]]:
+    corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+    tagger = new_tagger(corpus, settings.encoder, settings.seed)
+    trained = train_tagger(
+        tagger, corpus, dev, settings=settings.train, seed=settings.seed, title="base"
+    )
+    with replacing(layout.BASE) as folder:
+        tagger.save(folder, trained.checkpoints[0].weights)
+    return trained.curves

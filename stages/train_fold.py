@@ -1,0 +1,31 @@
+"""Train a first look without one fold, and keep its best epochs in half precision."""
+
+import torch
+
+from relook.pipeline import layout
+from relook.settings import Settings
+from relook.storage import read_documents, read_json, replacing, write_json
+from relook.training.first_look import new_tagger, train_tagger
+
+
+def main(settings: Settings, fold: int) -> dict[str, list[float]]:
+    corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+    seen = [n for n, home in enumerate(read_json(layout.FOLD_OF_SENTENCE)) if home != fold]
+    seed = settings.seed + 1 + fold
+    tagger = new_tagger(corpus, settings.encoder, seed)
+    trained = train_tagger(
+        tagger,
+        [corpus[number] for number in seen],
+        dev,
+        settings=settings.train.model_copy(update={"epochs": settings.jackknife.epochs}),
+        seed=seed,
+        title=f"fold {fold}",
+        keep=settings.jackknife.checkpoints,
+        storage=torch.float16,
+    )
+    names = [f"epoch-{checkpoint.epoch}" for checkpoint in trained.checkpoints]
+    with replacing(layout.FOLDS / str(fold)) as folder:
+        for name, checkpoint in zip(names, trained.checkpoints, strict=True):
+            tagger.save(folder / name, checkpoint.weights)
+        write_json(folder / "fold.json", {"checkpoints": names, "trained_on": seen})
+    return trained.curves
