@@ -20,6 +20,8 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 def load(path: str | os.PathLike[str]) -> "Extractor":
     """Open a model folder, such as `artifacts/model`, for prediction."""
-    from relook.extractor.folder import load_extractor  # Importing torch takes seconds.
+    # Importing torch takes seconds, which `relook --help` should not pay.
+    from relook.extractor.extractor import Extractor
+    from relook.extractor.folder import load_looks
 
-    return load_extractor(Path(path))
+    return Extractor(load_looks(Path(path)))

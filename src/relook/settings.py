@@ -31,6 +31,7 @@ Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0.01, lt=1)]
 Encoding = Annotated[str, AfterValidator(known_encoding)]
+KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
 
 
 class Section(BaseModel):
@@ -49,8 +50,8 @@ class DataSettings(Section):
 
 class KnowledgeSettings(Section):
     files: list[str] = []
+    format: KnowledgeFormat = "auto"
     encoding: Encoding = "utf-8"
-    hits: Count = 3
 
 
 class EncoderSettings(Section):
@@ -79,17 +80,18 @@ class SampleSettings(Section):
     paths: Annotated[int, Field(ge=2, le=64)] = 4
     passes: Annotated[int, Field(ge=1, le=64)] = 8
     overlap: Share = 0.5
-
-
-class LookupSettings(Section):
-    retrieval: bool = True
-    uncertainty: bool = True
     components: Literal["together", "separate"] = "together"
+    uncertainty: bool = True
+
+
+class RetrieveSettings(Section):
+    hits: Annotated[int, Field(ge=1, le=100)] = 3
 
 
 class FusionSettings(Section):
     epochs: Count = 3
     knowledge_pieces: Count = 96
+    retrieval: bool = True
     label_embedding: bool = True
     alpha: Share = 0.1
 
@@ -114,7 +116,7 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     jackknife: JackknifeSettings = JackknifeSettings()
     sample: SampleSettings = SampleSettings()
-    lookup: LookupSettings = LookupSettings()
+    retrieve: RetrieveSettings = RetrieveSettings()
     fusion: FusionSettings = FusionSettings()
     tune: TuneSettings = TuneSettings()
     tracking: TrackingSettings = TrackingSettings()

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from relook.document import Document, Entity, Relation
 
-MAX_TEXT_CHARACTERS = 1_000_000
-
 
 def tidy_document(
     text: str, spans: Sequence[tuple[int, int, str]], relations: Sequence[Relation] = ()

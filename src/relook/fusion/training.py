@@ -1,0 +1,71 @@
+"""Training the fusion model on the fold models' questions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from relook.document import Document
+from relook.evaluation.scores import entity_counts
+from relook.fusion.inputs import question_row
+from relook.fusion.model import FusionTagger
+from relook.fusion.second_look import SecondLook, blend
+from relook.knowledge.source import Hit
+from relook.models.alignment import align, decode
+from relook.settings import FusionSettings, Settings
+from relook.training.loop import Trained, train
+from relook.training.loss import TaggedRow, tagging_loss
+from relook.uncertainty.questions import Question, ask
+from relook.uncertainty.readings import Reading
+
+# The blend is tuned later. Epochs are compared at an even one.
+_BLEND_FOR_DEV = 0.5
+
+
+def fusion_examples(
+    tagger: FusionTagger,
+    corpus: Sequence[Document],
+    retrieved: Iterable[dict[str, Any]],
+    settings: FusionSettings,
+) -> Iterator[TaggedRow]:
+    """Units in a component weigh 1 in the loss, the rest of the sentence `alpha`."""
+    number = None
+    for record in retrieved:
+        if record["sentence"] != number:
+            number = record["sentence"]
+            units = tagger.splitter.split(corpus[number].text)
+            gold = tagger.tags.encode(align(corpus[number].entities, units).spans, len(units))
+        question = Question.from_json(record["question"])
+        hits = {query: [Hit(**hit) for hit in found] for query, found in record["hits"].items()}
+        yield TaggedRow(
+            question_row(tagger, units, question, hits, settings),
+            gold[question.window.start : question.window.end],
+            [1.0 if in_doubt else settings.alpha for in_doubt in question.in_doubt],
+        )
+
+
+def train_fusion(
+    look: SecondLook,
+    examples: Sequence[TaggedRow],
+    dev: Sequence[Document],
+    dev_readings: Sequence[Reading],
+    settings: Settings,
+) -> Trained:
+    asked = [
+        (r, ask(look.tagger, r, r.components(settings.sample.threshold), settings.sample))
+        for r in dev_readings
+    ]
+
+    def dev_f1() -> float:
+        answers = zip(dev_readings, look.answer(asked), strict=True)
+        final = (decode(r.units, blend(r.lattice, a, _BLEND_FOR_DEV)) for r, a in answers)
+        return entity_counts(dev, final).f1
+
+    return train(
+        look.tagger,
+        examples,
+        loss=partial(tagging_loss, look.tagger),
+        dev_f1=dev_f1,
+        settings=settings.train.model_copy(update={"epochs": settings.fusion.epochs}),
+        seed=settings.seed,
+        title="fusion",
+    )

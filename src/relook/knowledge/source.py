@@ -1,0 +1,23 @@
+"""What a second look needs of a knowledge source."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    text: str
+    score: float
+
+
+class KnowledgeSource(Protocol):
+    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+        """For each query, which is literal text, at most `limit` hits, best first."""
+
+
+def look_up(source: KnowledgeSource, queries: Iterable[str], limit: int) -> dict[str, list[Hit]]:
+    """Each distinct query with its hits."""
+    distinct = list(dict.fromkeys(queries))
+    return dict(zip(distinct, source.search(distinct, limit), strict=True))

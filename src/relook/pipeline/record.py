@@ -1,0 +1,62 @@
+"""Everything worth keeping of one pipeline run."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from relook.pipeline import layout
+from relook.settings import Settings, read_yaml
+from relook.storage import read_json
+
+
+def describe_run(settings: Settings) -> dict[str, Any]:
+    stages = _stage_logs(settings.folds)
+    plans = [read_json(layout.PLAN / f"{stage}.json") for stage in ("prepare", "index")]
+    return {
+        "metrics": read_json(layout.METRICS),
+        "tuning": read_json(layout.TUNING)["chosen"],
+        "params": settings.model_dump(exclude={"tracking"}),  # Its address may hold a password.
+        "data_sha256": {key: digest for plan in plans for key, digest in plan["files"].items()},
+        "commit": library_commit(),
+        "hardware": hardware(),
+        "seconds": round(sum(stage["seconds"] for stage in stages.values()), 1),
+        "stages": stages,
+    }
+
+
+def library_commit() -> str | None:
+    """Relook's own commit, when it runs from a checkout."""
+    if not layout.bundled(".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    result = subprocess.run(command, cwd=layout.bundled("."), capture_output=True, text=True)
+    return result.stdout.strip() or None
+
+
+def hardware() -> dict[str, Any]:
+    import torch  # Slow to import, and only wanted here.
+
+    from relook.models.hardware import best_device, training_precision
+
+    device, cpuinfo = best_device(), Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return {
+        "processor": named[1] if named else platform.machine(),
+        "cores": os.cpu_count(),
+        "gpu": torch.cuda.get_device_name() if device.type == "cuda" else None,
+        "training_precision": str(training_precision(device)).removeprefix("torch."),
+    }
+
+
+def _stage_logs(folds: list[int]) -> dict[str, dict[str, Any]]:
+    """A stage's log is one of its outputs, so a stage from the cache still has its curves."""
+    logs = {}
+    for name, stage in read_yaml(layout.GRAPH)["stages"].items():
+        for full_name in [f"{name}@{fold}" for fold in folds] if "foreach" in stage else [name]:
+            path = layout.LOGS / f"{full_name.replace('@', '-')}.json"
+            if name != "report" and path.is_file():  # Users' own stages have no log.
+                logs[full_name] = read_json(path)
+    return {n: {**log, "cached": log["started"] < logs["plan"]["started"]} for n, log in logs.items()}

@@ -1,0 +1,53 @@
+"""What a first look asks of the second."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from relook.models.tagger import Tagger
+from relook.settings import SampleSettings
+from relook.text.windows import Window
+from relook.uncertainty.components import Component
+from relook.uncertainty.readings import Reading
+
+
+class Question(NamedTuple):
+    """One pass of the second look: a window, its provisional tags, and what is in doubt there."""
+
+    window: Window
+    provisional: tuple[int, ...]
+    masked: tuple[Component, ...]
+    queries: tuple[str, ...]
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> Self:
+        window, provisional, masked, queries = fields
+        components = tuple(Component(*edges) for edges in masked)
+        return cls(Window(*window), tuple(provisional), components, tuple(queries))
+
+    @property
+    def in_doubt(self) -> list[bool]:
+        """For each unit of the window, whether it lies in a component."""
+        doubted = {unit for component in self.masked for unit in range(*component)}
+        return [unit in doubted for unit in range(self.window.start, self.window.end)]
+
+
+def ask(
+    tagger: Tagger, reading: Reading, components: Sequence[Component], settings: SampleSettings
+) -> list[Question]:
+    """Questions for each window whose core has a component, or for all without `uncertainty`."""
+    units = reading.units
+    path = tagger.tags.encode(reading.lattice.best, len(units))
+    starts, ends = [c.start for c in components], [c.end for c in components]
+    questions = []
+    for window in tagger.windows(units):
+        near = components[bisect_right(ends, window.core_start) : bisect_left(starts, window.core_end)]
+        masked = [Component(max(c.start, window.start), min(c.end, window.end)) for c in near]
+        if not settings.uncertainty:
+            masked = [Component(window.start, window.end)]
+        groups = [masked] if settings.components == "together" else [[c] for c in masked]
+        for group in filter(None, groups):
+            queries = (units.text[slice(*units.offsets(*component))] for component in group)
+            provisional = tuple(path[window.start : window.end])
+            questions.append(Question(window, provisional, tuple(group), tuple(dict.fromkeys(queries))))
+    return questions

@@ -1,0 +1,17 @@
+"""Gather everything that prediction needs into one folder."""
+
+from relook.extractor.folder import Manifest, write_model
+from relook.pipeline import layout
+from relook.settings import Settings
+from relook.storage import read_json
+
+
+def main(settings: Settings) -> None:
+    chosen = read_json(layout.TUNING)["chosen"]
+    manifest = Manifest(
+        blend=chosen["blend"],
+        sample=settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
+        retrieve=settings.retrieve,
+        fusion=settings.fusion,
+    )
+    write_model(layout.MODEL, manifest, base=layout.BASE, fusion=layout.FUSION, index=layout.INDEX)

@@ -1,0 +1,26 @@
+"""Look up every training question."""
+
+from dataclasses import asdict
+from operator import itemgetter
+
+from relook.knowledge.embedded import EmbeddedIndex
+from relook.knowledge.source import look_up
+from relook.pipeline import layout
+from relook.progress import say
+from relook.settings import Settings
+from relook.storage import read_records, write_records
+from relook.uncertainty.questions import Question
+
+
+def main(settings: Settings) -> None:
+    files = [layout.SAMPLES / str(fold) / "questions.jsonl" for fold in settings.folds]
+    samples = sorted((s for file in files for s in read_records(file)), key=itemgetter("sentence"))
+    asked = [Question.from_json(sample["question"]).queries for sample in samples]
+    every_query = (query for queries in asked for query in queries)
+    hits = look_up(EmbeddedIndex(layout.INDEX), every_query, settings.retrieve.hits)
+    records = (
+        {**sample, "hits": {query: list(map(asdict, hits[query])) for query in queries}}
+        for sample, queries in zip(samples, asked, strict=True)
+    )
+    write_records(layout.RETRIEVED, records)
+    say(f"{len(samples):,} questions; {sum(map(bool, hits.values())):,} of {len(hits):,} queries hit")

@@ -1,0 +1,12 @@
+"""Find what a fold's models are unsure of in the sentences that they never saw."""
+
+from relook.pipeline import layout
+from relook.settings import Settings
+from relook.storage import read_documents, replacing, write_records
+from relook.uncertainty.jackknife import sample_fold
+
+
+def main(settings: Settings, fold: int) -> None:
+    samples = sample_fold(layout.FOLDS / str(fold), read_documents(layout.TRAIN), settings.sample)
+    with replacing(layout.SAMPLES / str(fold)) as folder:
+        write_records(folder / "questions.jsonl", samples)
