@@ -10,4 +10,6 @@ from relook.storage import read_documents, write_json
 def main(settings: Settings) -> None:
     looks = load_looks(layout.MODEL)
     splits = {"dev": read_documents(layout.DEV), "test": read_documents(layout.TEST)}
-    write_json(layout.METRICS, {name: measure(looks, gold) for name, gold in splits.items() if gold})
+    write_json(
+        layout.METRICS, {name: measure(looks, gold) for name, gold in splits.items() if gold}
+    )

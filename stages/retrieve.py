@@ -23,4 +23,4 @@ def main(settings: Settings) -> None:
         for sample, queries in zip(samples, asked, strict=True)
     )
     write_records(layout.RETRIEVED, records)
-    say(f"{len(samples):,} questions; {sum(map(bool, hits.values())):,} of {len(hits):,} queries hit")
+    say(f"{len(samples):,} questions, {len(hits):,} distinct queries")

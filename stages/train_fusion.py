@@ -28,7 +28,9 @@ def main(settings: Settings) -> dict[str, list[float]]:
         if not examples:
             warn("the fold models were sure of everything, so there is no second look to train.")
             return {}
-        look = SecondLook(tagger, EmbeddedIndex(layout.INDEX), settings.retrieve.hits, settings.fusion)
+        look = SecondLook(
+            tagger, EmbeddedIndex(layout.INDEX), settings.retrieve.hits, settings.fusion
+        )
         trained = train_fusion(look, examples, dev, readings, settings)
         tagger.save(folder, trained.checkpoints[0].weights)
     return trained.curves

@@ -21,4 +21,6 @@ def main(settings: Settings) -> None:
         tagger, index = FusionTagger.load(layout.FUSION), EmbeddedIndex(layout.INDEX)
         look = SecondLook(tagger, index, settings.retrieve.hits, settings.fusion)
     trials = try_settings(look, dev, readings, settings)
-    write_json(layout.TUNING, {"chosen": asdict(best_trial(trials)), "trials": list(map(asdict, trials))})
+    write_json(
+        layout.TUNING, {"chosen": asdict(best_trial(trials)), "trials": list(map(asdict, trials))}
+    )

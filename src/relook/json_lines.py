@@ -1,6 +1,8 @@
 """Users' JSON, with errors that say where it is wrong."""
 
 import json
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,6 +10,8 @@ from pydantic import BaseModel, ValidationError
 from relook.errors import RelookError
 
 Shape = TypeVar("Shape", bound=BaseModel)
+# A JSON value, and where in its file it stands.
+Placed = tuple[str, Any]
 
 
 def looks_like_json_object(line: str) -> bool:
@@ -28,6 +32,18 @@ def parse_json(text: str, place: str) -> Any:
         ) from error
 
 
+def json_values(lines: Iterable[tuple[int, str]], path: Path) -> list[Placed]:
+    """The records of a file of JSON lines, or of one JSON array."""
+    filled = [(number, line) for number, line in lines if line.strip()]
+    if not filled or looks_like_json_object(filled[0][1]):
+        places = ((f"{path}, line {number}", line) for number, line in filled)
+        return [(place, parse_json(line, place)) for place, line in places]
+    numbered = dict(filled)  # Empty lines go back in, so that an error's line is right.
+    whole = parse_json("\n".join(numbered.get(n + 1, "") for n in range(filled[-1][0])), str(path))
+    records = whole if isinstance(whole, list) else [whole]
+    return [(f"{path}, record {number}", record) for number, record in enumerate(records, 1)]
+
+
 def as_shape(shape: type[Shape], record: Any, place: str) -> Shape:
     try:
         return shape.model_validate(record)
@@ -37,6 +53,5 @@ def as_shape(shape: type[Shape], record: Any, place: str) -> Shape:
         if fault["type"] == "missing":
             raise RelookError(f"{place}: {key} is missing. Add it.") from error
         expected = "should be an object" if fault["type"] == "model_type" else fault["msg"]
-        raise RelookError(
-            f"{place}: {key} is {repr(fault['input'])[:60]}: {expected.removeprefix('Input ')}."
-        ) from error
+        expected = expected.removeprefix("Input ").removeprefix("Value error, ")
+        raise RelookError(f"{place}: {key} is {repr(fault['input'])[:60]}: {expected}.") from error

@@ -4,14 +4,19 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from xopen import xopen
 
 from relook.errors import RelookError
 
-MAX_LINE_CHARACTERS = 20_000_000
+STANDARD_INPUT = Path("-")
+MAX_LINE_CHARACTERS = 100_000_000
+# What a missing file or a damaged archive raises.
+READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -21,14 +26,27 @@ def line_error(source: Path | str, line: int, problem: str) -> RelookError:
 
 def read_lines(path: Path, encoding: str, setting: str) -> Iterator[tuple[int, str]]:
     """Lines without their ends. `setting` is where the user names the encoding."""
+    with open_text(path, encoding, setting) as file:
+        for number, line in numbered_lines(file, path):
+            check_decoded(line, path, number, encoding, setting)
+            yield number, line
+
+
+@contextmanager
+def open_text(
+    path: Path, encoding: str, setting: str, newline: str | None = None
+) -> Iterator[IO[str]]:
+    """Bytes that the encoding does not allow are kept, for `check_decoded` to place."""
+    # Only a file on disk can be checked for compression; a pipe must not wait for it.
+    opener: Any = partial(xopen, path, threads=0) if path.is_file() else partial(open, path)
+    if path == STANDARD_INPUT:
+        opener = partial(open, 0, closefd=False)
     try:
-        with xopen(path, "rt", encoding=encoding, errors="surrogateescape", threads=0) as file:
-            for number, line in numbered_lines(file, path):
-                check_decoded(line, path, number, encoding, setting)
-                yield number, line
+        with opener("rt", encoding=encoding, errors="surrogateescape", newline=newline) as file:
+            yield file
     except UnicodeError as error:
         raise _encoding_error(path, 1, encoding, setting) from error
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
         raise RelookError(
             f"{path}: cannot be read ({cause}). Check the path and the file."

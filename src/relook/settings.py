@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 from relook.lines import line_error, read_lines
 
 
-def known_encoding(name: str) -> str:
+def _known_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except LookupError:
@@ -30,7 +30,21 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0.01, lt=1)]
-Encoding = Annotated[str, AfterValidator(known_encoding)]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+CorpusFormat = Literal[
+    "auto",
+    "columns",
+    "canonical",
+    "doccano",
+    "label-studio",
+    "brat",
+    "spert",
+    "aste",
+    "cluener",
+    "genia",
+    "tokens",
+]
+OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
 
 
@@ -38,11 +52,21 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class DataSettings(Section):
+class ReadingSettings(Section):
+    """How to read a corpus."""
+
+    encoding: Encoding = "utf-8"
+    format: CorpusFormat = "auto"
+    offsets: OffsetUnit = "auto"
+    token_column: Count | None = None
+    tag_column: Count | None = None
+    tag_names: list[str] | None = None
+
+
+class DataSettings(ReadingSettings):
     train: str
     dev: str | None = None
     test: str | None = None
-    encoding: Encoding = "utf-8"
     dev_share: Rate = 0.1
     train_limit: Count | None = None
     seed: Seed | None = None
@@ -120,6 +144,11 @@ class Settings(Section):
     fusion: FusionSettings = FusionSettings()
     tune: TuneSettings = TuneSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+
+def setting_name(template: str, key: str) -> str:
+    """How the user spells a setting: `data.{}` in params.yaml, `--{}` on the command line."""
+    return template.format(key.replace("_", "-") if template.startswith("--") else key)
 
 
 def read_yaml(path: Path) -> Any:

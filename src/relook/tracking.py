@@ -40,7 +40,9 @@ def _log_run(run: dict[str, Any], files: list[Path], uri: str, experiment_name: 
 
     client = MlflowClient(uri)
     experiment = client.get_experiment_by_name(experiment_name)
-    experiment_id = experiment.experiment_id if experiment else client.create_experiment(experiment_name)
+    experiment_id = (
+        experiment.experiment_id if experiment else client.create_experiment(experiment_name)
+    )
     now = int(time.time() * 1000)
 
     tags = {"relook.kind": "pipeline", "mlflow.source.git.commit": run["commit"] or ""}

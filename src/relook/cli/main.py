@@ -1,7 +1,35 @@
+"""The `relook` command. Commands import what they need, so that each starts quickly."""
+
+import io
 import sys
 
-from relook.pipeline.runner import run_stage
+import typer
+
+from relook.cli import corpora, knowledge, prediction, workspaces
+from relook.errors import RelookError
+
+app = typer.Typer(
+    help="Train extractors that look up what they are unsure of, and read again.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(workspaces.init)
+app.command()(workspaces.check)
+app.command(context_settings={"ignore_unknown_options": True})(workspaces.run)
+app.command(hidden=True)(workspaces.stage)
+app.command()(prediction.predict)
+app.command()(corpora.score)
+app.command()(corpora.convert)
+app.add_typer(corpora.data, name="data")
+app.add_typer(knowledge.app, name="knowledge")
 
 
 def main() -> None:
-    run_stage(sys.argv[2], int(sys.argv[3]) if len(sys.argv) > 3 else None)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app()
+    except (RelookError, OSError) as error:
+        sys.exit(f"error: {error}")

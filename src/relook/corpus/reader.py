@@ -1,13 +1,101 @@
-"""Any supported corpus file to documents."""
+"""Any supported corpus to documents."""
 
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-from relook.corpus.columns import read_columns
+from relook.corpus.formats.aste import ASTE_LINE, read_aste
+from relook.corpus.formats.brat import read_brat
+from relook.corpus.formats.character_json import read_canonical, read_cluener, read_doccano
+from relook.corpus.formats.columns import read_columns
+from relook.corpus.formats.detection import json_format
+from relook.corpus.formats.label_studio import read_label_studio
+from relook.corpus.formats.token_json import read_token_spans, read_token_tags
+from relook.corpus.offsets import settle_offsets
+from relook.corpus.records import Record, Remarks, to_document
+from relook.corpus.tokens import choose_joint, join_tokens
 from relook.document import Document
+from relook.errors import RelookError
+from relook.json_lines import Placed, json_values, looks_like_json_object
 from relook.lines import read_lines
+from relook.settings import CorpusFormat, ReadingSettings, setting_name
+
+MAX_CORPUS_CHARACTERS = 500_000_000
+# A bracket may also be a column file's first token.
+_JSON_OPENING = re.compile(r"\s*(\[\s*(\{.*|\]\s*)?|\{\s*)")
 
 
-def read_corpus(
-    path: Path, encoding: str = "utf-8", setting: str = "data.encoding"
-) -> list[Document]:
-    return read_columns(list(read_lines(path, encoding, setting)), path)
+class Corpus(NamedTuple):
+    format: CorpusFormat
+    documents: list[Document]
+
+
+def read_corpus(path: Path, settings: ReadingSettings, setting: str = "data.{}") -> Corpus:
+    """`setting` is a template for how the user names an option."""
+    remarks = Remarks()
+    kind, records = _read_records(path, settings, remarks, setting)
+    if not records:
+        raise RelookError(f"{path}: there are no labelled texts in it. Check the file.")
+    if isinstance(records[0].text, list):
+        joint = choose_joint(record.text for record in records)
+        texts = [join_tokens(r.text, r.mentions, joint, r.place) for r in records]
+    else:
+        # Our own format leaves no doubt about its offsets.
+        unit = (
+            "code-points" if (kind, settings.offsets) == ("canonical", "auto") else settings.offsets
+        )
+        settled = settle_offsets(records, unit, remarks, setting_name(setting, "offsets"))
+        texts = [(str(r.text), mentions) for r, mentions in zip(records, settled, strict=True)]
+    documents = [to_document(r, *text, remarks) for r, text in zip(records, texts, strict=True)]
+    remarks.show()
+    return Corpus(kind, documents)
+
+
+def _read_records(
+    path: Path, settings: ReadingSettings, remarks: Remarks, setting: str
+) -> tuple[CorpusFormat, list[Record]]:
+    kind, encoding_setting = settings.format, setting_name(setting, "encoding")
+    if kind == "brat" or (kind == "auto" and (path.is_dir() or path.suffix == ".ann")):
+        return "brat", list(read_brat(path, settings.encoding, remarks, encoding_setting))
+    rest = _within_limit(read_lines(path, settings.encoding, encoding_setting), path)
+    number, first = next(((number, line) for number, line in rest if line.strip()), (1, ""))
+    lines = chain([(number, first)], rest)
+    is_json = looks_like_json_object(first) or _JSON_OPENING.fullmatch(first)
+    if kind == "auto" and not is_json:
+        kind = "aste" if ASTE_LINE.fullmatch(first) else "columns"
+    if kind == "aste":
+        return kind, list(read_aste(lines, path))
+    if kind == "columns":
+        return kind, read_columns(lines, path, settings, remarks, setting)
+    values = json_values(lines, path)
+    if kind == "auto":
+        kind = json_format(values, setting_name(setting, "format"))
+    readers: dict[str, Callable[[Iterable[Placed], Remarks], Iterator[Record]]] = {
+        "canonical": read_canonical,
+        "doccano": read_doccano,
+        "cluener": read_cluener,
+        "label-studio": read_label_studio,
+        "spert": read_token_spans,
+        "genia": read_token_spans,
+        "tokens": partial(
+            read_token_tags,
+            names=settings.tag_names or [],
+            setting=setting_name(setting, "tag_names"),
+        ),
+    }
+    return kind, list(readers[kind](values, remarks))
+
+
+def _within_limit(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[tuple[int, str]]:
+    """A corpus is held in memory."""
+    size = 0
+    for number, line in lines:
+        size += len(line) + 1
+        if size > MAX_CORPUS_CHARACTERS:
+            raise RelookError(
+                f"{path}: over {MAX_CORPUS_CHARACTERS:,} characters. Use a part of it."
+            )
+        yield number, line

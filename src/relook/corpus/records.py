@@ -1,22 +1,104 @@
-"""The canonical form of a labelled text, whatever file it came from."""
+"""What every reader yields, and the canonical document that it becomes."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from relook.document import Document, Entity, Relation
+from relook.errors import RelookError, warn
+from relook.text.chunks import size_problem
 
 
-def tidy_document(
-    text: str, spans: Sequence[tuple[int, int, str]], relations: Sequence[Relation] = ()
+class Mention(NamedTuple):
+    """A span as its file gives it. `quote` is the text that the file says it covers."""
+
+    start: int
+    end: int
+    label: str
+    quote: str | None = None
+
+    def __str__(self) -> str:
+        return f"span {self.start}-{self.end} ({self.label})"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A labelled text. Offsets count tokens if `text` is a list, else characters of some kind."""
+
+    place: str
+    text: str | list[str]
+    mentions: list[Mention]
+    relations: list[Relation] = field(default_factory=list)
+
+
+class Remarks:
+    """What a reader repaired or left out: one warning of each kind, with its first place."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._first_places: dict[str, str] = {}
+
+    def add(self, place: str, remark: str) -> None:
+        self._counts[remark] += 1
+        self._first_places.setdefault(remark, place)
+
+    def show(self) -> None:
+        for remark, count in self._counts.items():
+            others = f" (and {count - 1:,} more)" if count > 1 else ""
+            warn(f"{self._first_places[remark]}{others}: {remark}")
+
+
+def link_by_id(
+    links: Iterable[tuple[Any, Any, Any, str]], numbers: Mapping[Any, int], place: str
+) -> list[Relation]:
+    """Relations from (own id, head id, tail id, label), given each entity id's position."""
+    relations = []
+    for name, head, tail, label in links:
+        for end in (head, tail):
+            if end not in numbers:
+                raise RelookError(
+                    f"{place}: relation {name} points to entity id {end}, which is not among this "
+                    "record's entities. Remove the relation, or restore the entity."
+                )
+        relations.append(Relation(numbers[head], numbers[tail], label))
+    return relations
+
+
+def check_ranges(mentions: Sequence[Mention], size: int, unit: str, place: str) -> None:
+    for mention in mentions:
+        if mention.end > size:
+            problem = f"ends past the text, which has {size} {unit}"
+        elif not 0 <= mention.start < mention.end:
+            problem = "must start at 0 or later, and end after its start"
+        else:
+            continue
+        raise RelookError(f"{place}: {mention} {problem}. Correct its offsets.")
+
+
+def to_document(
+    record: Record, text: str, mentions: Sequence[Mention], remarks: Remarks
 ) -> Document:
     """Entities trimmed of edge whitespace, sorted and unique; relations renumbered to match."""
-    trimmed = [_trimmed(text, *span) for span in spans]
-    entities = sorted(set(trimmed))
-    place = {entity: number for number, entity in enumerate(entities)}
-    links = {Relation(place[trimmed[r.head]], place[trimmed[r.tail]], r.label) for r in relations}
-    return Document(text, entities, sorted(links))
-
-
-def _trimmed(text: str, start: int, end: int, label: str) -> Entity:
-    mention = text[start:end]
-    start += len(mention) - len(mention.lstrip())
-    return Entity(start, start + len(mention.strip()), label, mention.strip())
+    if problem := size_problem(text):
+        raise RelookError(f"{record.place}: {problem}")
+    trimmed = []
+    for start, end, label, _ in mentions:
+        covered = text[start:end]
+        name = covered.strip()
+        if not label.strip():
+            raise RelookError(f"{record.place}: span {start}-{end} has no label. Give it one.")
+        if not name:
+            remarks.add(record.place, "a span of only whitespace is left out.")
+        elif name != covered:
+            remarks.add(record.place, "whitespace at the edge of a span is trimmed.")
+        start += len(covered) - len(covered.lstrip())
+        trimmed.append(Entity(start, start + len(name), label.strip(), name))
+    entities = sorted({entity for entity in trimmed if entity.text})
+    numbers = {entity: number for number, entity in enumerate(entities)}
+    relations = {
+        Relation(numbers[trimmed[link.head]], numbers[trimmed[link.tail]], link.label)
+        for link in record.relations
+        if trimmed[link.head].text and trimmed[link.tail].text
+    }
+    return Document(text, entities, sorted(relations))

@@ -48,7 +48,9 @@ def measure(looks: Looks, gold: Sequence[Document]) -> dict[str, Any]:
     }
 
 
-def corrected_by_gold(first: Document, truth: Document, reading: Reading, threshold: float) -> Document:
+def corrected_by_gold(
+    first: Document, truth: Document, reading: Reading, threshold: float
+) -> Document:
     """The first look, with the truth put inside its components and nowhere else."""
     in_doubt = bytearray(len(first.text))
     for component in reading.components(threshold):
@@ -78,7 +80,9 @@ def count_valuable(
 
     def changed(candidate: Candidate) -> Counts:
         correct = now.correct + right(candidate.added) - right(candidate.removed)
-        return Counts(correct, now.predicted + len(candidate.added) - len(candidate.removed), now.gold)
+        return Counts(
+            correct, now.predicted + len(candidate.added) - len(candidate.removed), now.gold
+        )
 
     return sum(f1(changed(candidate)) > f1(now) for candidate in candidates)
 

@@ -32,7 +32,9 @@ class Manifest(Section):
 
 def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, index: Path) -> None:
     with replacing(folder) as draft:
-        parts = {"base": base, "fusion": fusion, "index": index} if manifest.blend else {"base": base}
+        parts = (
+            {"base": base, "fusion": fusion, "index": index} if manifest.blend else {"base": base}
+        )
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.
             shutil.copytree(source, draft / name, copy_function=shutil.copyfile)
@@ -56,7 +58,9 @@ def load_looks(folder: Path) -> Looks:
         # tokenizers reports a missing or broken file as a bare Exception.
         if type(error) is Exception or isinstance(error, OSError | ValueError | SafetensorError):
             cause = str(error).splitlines()[0]
-            raise RelookError(f"{folder}: the model is damaged ({cause}). Copy it again.") from error
+            raise RelookError(
+                f"{folder}: the model is damaged ({cause}). Copy it again."
+            ) from error
         raise
 
 

@@ -26,7 +26,9 @@ class SecondLook:
     settings: FusionSettings
 
     def answer(self, asked: Sequence[tuple[Reading, Sequence[Question]]]) -> list[Answer]:
-        passes = list(dict.fromkeys((r, question) for r, questions in asked for question in questions))
+        passes = list(
+            dict.fromkeys((r, question) for r, questions in asked for question in questions)
+        )
         queries = [query for _, question in passes for query in question.queries]
         hits = look_up(self.source, queries, self.hits) if self.settings.retrieval else {}
         rows = [question_row(self.tagger, r.units, q, hits, self.settings) for r, q in passes]
@@ -40,7 +42,9 @@ def blend(first: Lattice, answer: Answer, weight: float) -> Lattice:
         return first
     scores = first.scores.copy()
     for window, second in answer.items():
-        scores[window.core] = (1 - weight) * scores[window.core] + weight * second[window.core_within]
+        scores[window.core] = (1 - weight) * scores[window.core] + weight * second[
+            window.core_within
+        ]
     return Lattice(scores, first.tags)
 
 

@@ -23,7 +23,10 @@ class Trial:
 
 
 def try_settings(
-    look: SecondLook | None, dev: Sequence[Document], readings: Sequence[Reading], settings: Settings
+    look: SecondLook | None,
+    dev: Sequence[Document],
+    readings: Sequence[Reading],
+    settings: Settings,
 ) -> list[Trial]:
     base_f1 = entity_counts(dev, (decode(r.units, r.lattice) for r in readings)).f1
     trials = [Trial(settings.sample.threshold, 0.0, base_f1, 0.0)]

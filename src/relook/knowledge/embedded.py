@@ -49,15 +49,12 @@ class EmbeddedIndex:
                 )
             self._schema, self._searcher = _open_read_only(folder)
         except ValueError as error:
-            raise RelookError(f"{folder}: the index is damaged ({error}). Build it again.") from error
+            raise RelookError(
+                f"{folder}: the index is damaged ({error}). Build it again."
+            ) from error
 
     def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
         return [self._search(query.encode("utf-8", "replace").decode(), limit) for query in queries]
-
-    def has_name(self, name: str) -> bool:
-        """Whether a subject has this title or alias."""
-        folded = fold(name.encode("utf-8", "replace").decode())
-        return any(self._searcher.doc_freq(field, folded) for field in _NAME_FIELDS[1:])
 
     def _search(self, query: str, limit: int) -> list[Hit]:
         """Subjects that the query names, then the best by BM25. Nothing is parsed as syntax."""

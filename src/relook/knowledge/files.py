@@ -25,7 +25,7 @@ _TRIPLE_HEADINGS = (
     {"predicate", "p", "relation", "property", "attribute", "属性", "关系", "谓语"},
     {"object", "o", "tail", "target", "value", "值", "属性值", "宾语", "尾实体"},
 )
-_NAME_HEADINGS = (_NAME, {"type", "label", "category", "tag", "类型", "标签"})
+_NAME_HEADINGS: tuple[set[str], ...] = (_NAME, {"type", "label", "category", "tag", "类型", "标签"})
 _DATE = re.compile(r".{0,40}\b\d{4}[-./]\d\d?[-./]\d\d?")
 _FREQUENCY = re.compile(r"[\d.]+\W?")
 _LINK_MARKUP = re.compile("</?a>")  # CN-DBpedia
@@ -62,7 +62,7 @@ def read_statements(
     lines = chain(sample, rest)
     if kind == "jsonl" or (kind == "auto" and looks_like_json_object(first[1])):
         return _descriptions(lines, path)
-    if kind == "auto" and re.match(r'\s*(\[\s*(\{|$)|\{\s*$)', first[1]):
+    if kind == "auto" and re.match(r"\s*(\[\s*(\{|$)|\{\s*$)", first[1]):
         raise line_error(path, first[0], "this is one JSON value. Write one object on each line.")
     table = _find_header(sample, kind, path) or _guess_table(sample, kind, path)
     rows = read_rows(((n, line) for n, line in lines if n > table.header), table.separator, path)
@@ -109,9 +109,12 @@ def _table_statements(
         elif is_triple:
             yield title, [(rest[0], _LINK_MARKUP.sub("", rest[1]))]
         else:
-            yield title, [("type", name) for name in rest if name and not _FREQUENCY.fullmatch(name)]
+            yield (
+                title,
+                [("type", name) for name in rest if name and not _FREQUENCY.fullmatch(name)],
+            )
     if skipped:
-        warn(f"{path}, line {first_skipped}: a row with an empty field is left out ({skipped} in all).")
+        warn(f"{path}, line {first_skipped}: left out for an empty field ({skipped} in all).")
 
 
 def _sample_rows(sample: Lines, separator: str, path: Path) -> list[Row]:
@@ -121,7 +124,9 @@ def _sample_rows(sample: Lines, separator: str, path: Path) -> list[Row]:
     return rows
 
 
-def _find_header(sample: Sequence[tuple[int, str]], kind: KnowledgeFormat, path: Path) -> _Table | None:
+def _find_header(
+    sample: Sequence[tuple[int, str]], kind: KnowledgeFormat, path: Path
+) -> _Table | None:
     layouts = {"triples": [_TRIPLE_HEADINGS], "names": [_NAME_HEADINGS]}
     for headings in layouts.get(kind, [_TRIPLE_HEADINGS, _NAME_HEADINGS]):
         for separator in SEPARATORS:

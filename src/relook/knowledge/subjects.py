@@ -12,7 +12,17 @@ Fact = tuple[str, str]
 # A title with what one row of a file says of it. A bare name has no facts.
 Statement = tuple[str, list[Fact]]
 
-_ALIAS_PREDICATES = {"alias", "aliases", "also known as", "别名", "别称", "又名", "简称", "全称", "中文名"}
+_ALIAS_PREDICATES = {
+    "alias",
+    "aliases",
+    "also known as",
+    "别名",
+    "别称",
+    "又名",
+    "简称",
+    "全称",
+    "中文名",
+}
 _TYPE_PREDICATES = {"type", "instance of", "is a", "tag", "baidutag", "标签", "类型"}
 _SUMMARY_PREDICATES = {"description", "abstract", "baiducard", "描述"}
 
@@ -28,7 +38,7 @@ class Subject:
 
     @property
     def text(self) -> str:
-        """All the facts. Types and descriptions lead, because a second look reads only the start."""
+        """All the facts. Types and descriptions lead, as a second look reads only the start."""
         values: dict[str, list[str]] = {}
         for predicate, value in self.facts:
             values.setdefault(predicate, []).append(value)
@@ -46,7 +56,10 @@ def gather(statements: Iterable[Statement]) -> Iterator[Subject]:
         database.executemany(
             "INSERT INTO runs VALUES (?, ?)",
             (
-                (title, json.dumps([fact for _, facts in run for fact in facts], ensure_ascii=False))
+                (
+                    title,
+                    json.dumps([fact for _, facts in run for fact in facts], ensure_ascii=False),
+                )
                 for title, run in groupby(statements, itemgetter(0))
             ),
         )

@@ -62,5 +62,7 @@ def _quoted_rows(lines: Iterator[tuple[int, str]], separator: str, path: Path) -
         if first[0] + reader.line_num - 1 > number or "end of data" in str(error):
             problem = "a quoted field opens here and is never closed. Add the closing quote."
         else:
-            problem = f'not valid CSV ({error}). Quote the whole field, and write " inside it as "".'
+            problem = (
+                f'not valid CSV ({error}). Quote the whole field, and write " inside it as "".'
+            )
         raise line_error(path, number, problem) from error

@@ -8,8 +8,6 @@ from relook.pipeline import layout
 from relook.settings import Settings
 from relook.storage import read_documents
 
-_EXAMPLE = Path("examples/harbour")
-
 
 def what_next(settings: Settings) -> str:
     labelled = [document.text for document in read_documents(layout.DEV) if document.entities]
@@ -21,6 +19,8 @@ def what_next(settings: Settings) -> str:
         f"The model is in {layout.MODEL}, the report in {layout.REPORT}. Next, try:",
         f"  echo {sentence} | {command} predict {layout.MODEL}",
     ]
-    if Path(settings.data.train).parent == _EXAMPLE:
-        lines.insert(0, "The example is invented so that knowledge helps: its scores prove nothing.")
+    if Path(settings.data.train).parent == layout.EXAMPLE:
+        lines.insert(
+            0, "The example is invented so that knowledge helps: its scores prove nothing."
+        )
     return "\n".join(lines)

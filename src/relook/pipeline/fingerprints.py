@@ -27,9 +27,9 @@ def code_digests(script: Path) -> dict[str, str]:
 
 
 def content_digest(path: Path) -> str:
-    """A digest of a file, or of the files directly in a folder."""
+    """A digest of a file, or of the visible files under a folder."""
     if path.is_dir():
-        digests = [content_digest(file) for file in sorted(path.iterdir()) if file.is_file()]
+        digests = [content_digest(file) for file in sorted(path.glob("[!.]*"))]
         return hashlib.sha256("".join(digests).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

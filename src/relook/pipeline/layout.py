@@ -4,6 +4,8 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
+DATA = Path("data")
+EXAMPLE = Path("examples/harbour")
 
 PLAN = Path("artifacts/plan")
 LOGS = Path("artifacts/logs")

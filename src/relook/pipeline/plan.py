@@ -7,16 +7,25 @@ from typing import Any
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import code_digests, content_digest
-from relook.settings import Settings, read_yaml
+from relook.settings import Settings, read_settings, read_yaml
 
 WORKSPACE_FORMAT = 1
 
 
-def plan_stages(settings: Settings) -> dict[str, dict[str, Any]]:
-    """For each stage, digests of its code and of its input files. DVC reruns it when they change."""
-    graph = read_yaml(layout.GRAPH)
-    _check_format(graph)
+def workspace_settings() -> Settings:
+    """The settings of the workspace in the current folder, checked."""
+    if not layout.GRAPH.is_file():
+        raise RelookError(
+            f"this folder has no {layout.GRAPH}. Go to a workspace, or make one with `relook init`."
+        )
+    _check_format(read_yaml(layout.GRAPH))
+    settings = read_settings(layout.PARAMS)
     _check_sections(settings)
+    return settings
+
+
+def plan_stages(settings: Settings) -> dict[str, dict[str, Any]]:
+    """Digests of each stage's code and input files. DVC reruns a stage when they change."""
     encoder = settings.encoder.name
     encoders = {"encoder.name": encoder} if Path(encoder).is_dir() else {}
     splits = settings.data.model_dump(include={"train", "dev", "test"}, exclude_none=True)
@@ -45,7 +54,13 @@ def remove_unlisted_folds(folds: list[int]) -> None:
 
 
 def _check_format(graph: Any) -> None:
-    version = graph["vars"][0]["workspace_format"]
+    try:
+        version = graph["vars"][0]["workspace_format"]
+    except (KeyError, IndexError, TypeError):
+        raise RelookError(
+            f"{layout.GRAPH} is not Relook's: its first `vars` entry is not workspace_format. "
+            "Make a workspace with `relook init`."
+        ) from None
     if version != WORKSPACE_FORMAT:
         raise RelookError(
             f"{layout.GRAPH}: the workspace has format {version}, and this Relook reads "
@@ -60,7 +75,8 @@ def _check_sections(settings: Settings) -> None:
         default = Settings.model_fields[missing[0]].default
         value = "{}" if hasattr(default, "model_dump") else default
         raise RelookError(
-            f"{layout.PARAMS}: {missing[0]} is missing. For its defaults, add `{missing[0]}: {value}`."
+            f"{layout.PARAMS}: {missing[0]} is missing. "
+            f"For the default, add `{missing[0]}: {value}`."
         )
 
 

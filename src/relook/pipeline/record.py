@@ -59,4 +59,6 @@ def _stage_logs(folds: list[int]) -> dict[str, dict[str, Any]]:
             path = layout.LOGS / f"{full_name.replace('@', '-')}.json"
             if name != "report" and path.is_file():  # Users' own stages have no log.
                 logs[full_name] = read_json(path)
-    return {n: {**log, "cached": log["started"] < logs["plan"]["started"]} for n, log in logs.items()}
+    return {
+        n: {**log, "cached": log["started"] < logs["plan"]["started"]} for n, log in logs.items()
+    }

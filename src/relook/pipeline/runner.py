@@ -1,23 +1,35 @@
-"""Runs one stage's script, and logs what the report needs to know of it."""
+"""Runs the pipeline, and each stage's script within it."""
 
+import os
 import resource
 import runpy
+import subprocess
 import sys
+import sysconfig
 import time
 
 from relook.errors import RelookError
 from relook.pipeline import layout
-from relook.settings import read_settings
+from relook.pipeline.plan import workspace_settings
 from relook.storage import write_json
 
 
+def run_pipeline(arguments: list[str]) -> int:
+    """`dvc repro` from Relook's own environment, whether or not that is on the PATH."""
+    workspace_settings()  # DVC's own messages about params.yaml are less exact.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    environment = {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1"}
+    return subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=environment)
+
+
 def run_stage(name: str, fold: int | None) -> None:
+    """Also logs what the report needs to know of the stage."""
     script = layout.bundled("stages") / f"{name}.py"
     if not script.is_file():
         raise RelookError(f"{layout.GRAPH}: there is no stage {name!r}. Restore the file.")
     started = time.time()
     arguments = [] if fold is None else [fold]
-    curves = runpy.run_path(str(script))["main"](read_settings(layout.PARAMS), *arguments)
+    curves = runpy.run_path(str(script))["main"](workspace_settings(), *arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     log = {
         "started": started,

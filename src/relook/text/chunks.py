@@ -22,4 +22,4 @@ def in_chunks(texts: Iterable[str]) -> Iterator[list[str]]:
 def size_problem(text: str) -> str | None:
     if len(text) <= MAX_TEXT_CHARACTERS:
         return None
-    return f"the text has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Split it."
+    return f"the text is over the limit of {MAX_TEXT_CHARACTERS:,} characters. Split it."

@@ -41,7 +41,9 @@ def ask(
     starts, ends = [c.start for c in components], [c.end for c in components]
     questions = []
     for window in tagger.windows(units):
-        near = components[bisect_right(ends, window.core_start) : bisect_left(starts, window.core_end)]
+        near = components[
+            bisect_right(ends, window.core_start) : bisect_left(starts, window.core_end)
+        ]
         masked = [Component(max(c.start, window.start), min(c.end, window.end)) for c in near]
         if not settings.uncertainty:
             masked = [Component(window.start, window.end)]
@@ -49,5 +51,7 @@ def ask(
         for group in filter(None, groups):
             queries = (units.text[slice(*units.offsets(*component))] for component in group)
             provisional = tuple(path[window.start : window.end])
-            questions.append(Question(window, provisional, tuple(group), tuple(dict.fromkeys(queries))))
+            questions.append(
+                Question(window, provisional, tuple(group), tuple(dict.fromkeys(queries)))
+            )
     return questions

@@ -51,7 +51,8 @@ def sample_top_k(lattice: Lattice, k: int) -> list[Candidate]:
         paths = _part(lattice, stretch).k_best(k)
         best_score, best = paths[0]
         candidates += [
-            _difference(best, spans, stretch, math.exp(score - best_score)) for score, spans in paths
+            _difference(best, spans, stretch, math.exp(score - best_score))
+            for score, spans in paths
         ]
     return candidates
 
@@ -67,7 +68,9 @@ def sample_passes(lattice: Lattice, passes: Sequence[Lattice]) -> list[Candidate
     return candidates
 
 
-def _difference(best: Sequence[Span], rival: Sequence[Span], stretch: slice, weight: float) -> Candidate:
+def _difference(
+    best: Sequence[Span], rival: Sequence[Span], stretch: slice, weight: float
+) -> Candidate:
     ours, theirs = (
         frozenset(Span(s.start + stretch.start, s.end + stretch.start, s.label) for s in spans)
         for spans in (best, rival)

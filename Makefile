@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Without bytecode, every stage would compile torch's sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test setup
+
+run: setup
+	$(BIN)/relook run
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+setup: .venv/installed
+
+# pip installs torch, so that a build that pip is set up to find (such as CPU-only) is used.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch uv
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,3 @@
+from relook.cli.main import main
+
+main()

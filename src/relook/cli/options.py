@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+from relook.json_lines import as_shape
+from relook.settings import CorpusFormat, OffsetUnit, ReadingSettings
+
+Encoding = Annotated[str, typer.Option(help="The input's encoding, such as gbk.")]
+Format = Annotated[CorpusFormat, typer.Option("--format", help="If the content misleads.")]
+Offsets = Annotated[OffsetUnit, typer.Option(help="What the corpus's offsets count.")]
+TokenColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
+TagColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
+TagNames = Annotated[str | None, typer.Option(help="For numbered tags: O,B-PER,I-PER,...")]
+
+
+def reading(
+    encoding: str,
+    kind: CorpusFormat = "auto",
+    offsets: OffsetUnit = "auto",
+    token_column: int | None = None,
+    tag_column: int | None = None,
+    tag_names: str | None = None,
+) -> ReadingSettings:
+    options = {
+        "encoding": encoding,
+        "format": kind,
+        "offsets": offsets,
+        "token_column": token_column,
+        "tag_column": tag_column,
+        "tag_names": [name.strip() for name in tag_names.split(",")] if tag_names else None,
+    }
+    return as_shape(ReadingSettings, options, "the command line")

@@ -1,0 +1,80 @@
+"""Commands that make and run workspaces."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from relook.cli import options
+from relook.errors import RelookError
+from relook.pipeline.plan import workspace_settings
+from relook.pipeline.presets import PRESETS, find_preset
+from relook.pipeline.runner import run_pipeline, run_stage
+
+
+def init(
+    directory: Path,
+    preset: Annotated[str | None, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The folder with the preset's files.")] = None,
+    train: Annotated[Path | None, typer.Option(help="Your labelled texts.")] = None,
+    dev: Annotated[Path | None, typer.Option(help="Cut from --train if not given.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Only scored, never tuned on.")] = None,
+    knowledge: Annotated[
+        list[Path] | None, typer.Option(help="A file of facts; repeatable.")
+    ] = None,
+    encoder: Annotated[str | None, typer.Option(help="A Hugging Face name or a folder.")] = None,
+    task: Annotated[Literal["tagger", "span"], typer.Option(help="The kind of model.")] = "tagger",
+    encoding: options.Encoding = "utf-8",
+    kind: options.Format = "auto",
+    offsets: options.Offsets = "auto",
+    token_column: options.TokenColumn = None,
+    tag_column: options.TagColumn = None,
+    tag_names: options.TagNames = None,
+) -> None:
+    """Make a workspace. With no options, it holds an invented example."""
+    from relook.pipeline.workspace import create_workspace, existing, preset_changes, usual_encoder
+
+    if task != "tagger":
+        raise RelookError("--task span is not in this release. Use --task tagger.")
+    if data and not preset:
+        raise RelookError("--data says where a preset's files are. Add --preset, or use --train.")
+    reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
+    changes = preset_changes(preset, data) if preset else {}
+    changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
+    splits = {"train": train, "dev": dev, "test": test}
+    changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}
+    if knowledge:
+        changes["knowledge.files"] = [str(existing(path)) for path in knowledge]
+    if encoder:
+        changes["encoder.name"] = (
+            str(existing(Path(encoder))) if Path(encoder).is_dir() else encoder
+        )
+    elif train and not preset:
+        changes["encoder.name"] = usual_encoder(train, reading)
+    create_workspace(directory, changes)
+    if preset and "knowledge.files" not in changes:
+        print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")
+    fetch = f" && relook data get {preset.lower()}" if preset and not data else ""
+    print(f"Next: cd {shlex.quote(str(directory))}{fetch} && relook check && relook run")
+
+
+def check() -> None:
+    """Say what is wrong with this workspace's settings and data, before any training."""
+    settings = workspace_settings()
+    from relook.pipeline.inspection import inspect_workspace
+
+    for line in inspect_workspace(settings):
+        print(line, flush=True)
+
+
+def run(
+    arguments: Annotated[list[str] | None, typer.Argument(help="Passed to `dvc repro`.")] = None,
+) -> None:
+    """Run this workspace's pipeline. Only stages whose inputs changed run again."""
+    raise typer.Exit(run_pipeline(arguments or []))
+
+
+def stage(name: str, fold: Annotated[int | None, typer.Argument()] = None) -> None:
+    """Run one stage. This is what dvc.yaml calls."""
+    run_stage(name, fold)

@@ -1,0 +1,161 @@
+"""Public corpora: where their files are, whom to credit, and settings that suit them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from relook.errors import RelookError
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """`path` is under the data folder. `sha256` is of the uncompressed content."""
+
+    path: str
+    address: str  # repository/commit/path, on raw.githubusercontent.com
+    sha256: str
+    zip_member: str | None = None
+
+
+@dataclass(frozen=True)
+class Preset:
+    files: dict[str, DataFile]
+    credit: str
+    licence: str
+    knowledge: str  # Used if the data folder has it.
+    knowledge_advice: str
+    settings: dict[str, Any]
+
+
+_CHINESE_KNOWLEDGE = "kb/zh/zh_triples.csv.xz"
+_CHINESE_ADVICE = (
+    "Use the OwnThink graph, as TURNER does: download and unzip ownthink_v2.csv as "
+    "https://github.com/ownthink/KnowledgeGraphData describes. For a small start, take "
+    "data/THUOCL_diming.txt (place names) from https://github.com/thunlp/THUOCL."
+)
+_ENGLISH_ADVICE = (
+    "Use the name lists in data/dictionaries of https://github.com/aritter/twitter_nlp, or export "
+    "names and descriptions from https://query.wikidata.org as CSV with the columns subject, "
+    "predicate and object."
+)
+_CHINESE_BERT = {"encoder.name": "google-bert/bert-base-chinese"}
+
+_WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
+_RESUME = "jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
+_WNUT = "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603"
+
+
+def _files(folder: str, upstream: str, **splits: tuple[str, str]) -> dict[str, DataFile]:
+    return {
+        split: DataFile(f"{folder}/{name}", f"{upstream}/{name}", sha256)
+        for split, (name, sha256) in splits.items()
+    }
+
+
+_MSRA = Preset(
+    files={
+        "train": DataFile(
+            "ner/msra/msra_train_bio.xz",
+            "zhooufeng/Data/5336c7962aa05bb4ee356707a8f44cb087baaa01/MSRA.zip",
+            "4f7f24a28b6a5377a768eb740f6e4cc8df37cd5fe06777d0279c7180948d233b",
+            zip_member="msra_train_bio",
+        ),
+        "test": DataFile(
+            "ner/msra/msra_test_bio",
+            "lemonhu/NER-BERT-pytorch/5f7577b78020dc5867cc3a4dbb7a2db44bae1fc8/data/msra/msra_test_bio",
+            "2be8e580bcb22e9086e4403d82a7ec0f6e18019ebef35b0fd52941724bdf89a3",
+        ),
+    },
+    credit="Microsoft Research Asia; Levow, SIGHAN Bakeoff 2006",
+    licence="none stated by the makers; these are third-party copies",
+    knowledge=_CHINESE_KNOWLEDGE,
+    knowledge_advice=_CHINESE_ADVICE,
+    settings={**_CHINESE_BERT, "data.dev_share": 0.03, "data.seed": 13},
+)
+
+PRESETS = {
+    "weibo": Preset(
+        files=_files(
+            "ner/weibo",
+            _WEIBO,
+            train=(
+                "weiboNER_2nd_conll.train",
+                "4e8954c54ab33b0afc9a8abb85715c47422645cc6d1b49fdb24540f4a427e997",
+            ),
+            dev=(
+                "weiboNER_2nd_conll.dev",
+                "e72730d83aac680505280b6301c879b3ba470d29ac308979d48cdc58ee4907cc",
+            ),
+            test=(
+                "weiboNER_2nd_conll.test",
+                "faaf6c0ebde5348b935cfd5c89f0f22c9e0779d60667d8b5efbc647b6707d50e",
+            ),
+        ),
+        credit="Peng and Dredze, EMNLP 2015; revised by He and Sun, arXiv:1611.04234",
+        licence="annotations CC BY-SA 3.0; messages under Weibo's terms",
+        knowledge=_CHINESE_KNOWLEDGE,
+        knowledge_advice=_CHINESE_ADVICE,
+        # Sized for two CPU cores. With a GPU, the defaults are affordable.
+        settings={
+            **_CHINESE_BERT,
+            "folds": [0, 1],
+            "jackknife.epochs": 3,
+            "jackknife.checkpoints": 2,
+            "fusion.epochs": 3,
+            "fusion.knowledge_pieces": 48,
+        },
+    ),
+    "resume": Preset(
+        files=_files(
+            "ner/resume",
+            _RESUME,
+            train=(
+                "train.char.bmes",
+                "93b9bb0be5dd4730121587f9dc1378de3fbbe55cba1c575edec271f822c27be7",
+            ),
+            dev=(
+                "dev.char.bmes",
+                "1b0d67153e6e8543e9444936ed1b107bd843078c282533898085e1a9aa293952",
+            ),
+            test=(
+                "test.char.bmes",
+                "c4a9f42622819a4b59f66e184d446ebfa89b2f1dbba06e11d70675e59fe7e79b",
+            ),
+        ),
+        credit="Zhang and Yang, ACL 2018",
+        licence="none stated",
+        knowledge=_CHINESE_KNOWLEDGE,
+        knowledge_advice=_CHINESE_ADVICE,
+        settings=_CHINESE_BERT,
+    ),
+    "msra": _MSRA,
+    "msra-2k": replace(_MSRA, settings={**_MSRA.settings, "data.train_limit": 2000}),
+    "wnut17": Preset(
+        files=_files(
+            "ner/wnut17",
+            _WNUT,
+            train=(
+                "wnut17train.conll",
+                "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
+            ),
+            dev=(
+                "emerging.dev.conll",
+                "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
+            ),
+            test=(
+                "emerging.test.annotated",
+                "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
+            ),
+        ),
+        credit="Derczynski, Nichols, van Erp and Limsopatham, W-NUT 2017",
+        licence="CC BY 4.0",
+        knowledge="kb/en/en_triples.csv.xz",
+        knowledge_advice=_ENGLISH_ADVICE,
+        settings={"encoder.name": "google-bert/bert-base-uncased"},
+    ),
+}
+
+
+def find_preset(name: str) -> Preset:
+    if name.lower() not in PRESETS:
+        raise RelookError(f"there is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
+    return PRESETS[name.lower()]

@@ -1,0 +1,102 @@
+"""A new workspace: a folder in which `dvc repro` runs the pipeline."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from relook.corpus.reader import read_corpus
+from relook.errors import RelookError, warn
+from relook.pipeline import layout
+from relook.pipeline.presets import find_preset
+from relook.settings import ReadingSettings, Settings, read_yaml
+from relook.text.units import is_unspaced
+
+_FILES = {
+    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+    ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    ".dvcignore": "__pycache__\n.venv\n",
+}
+_IGNORED_BY_GIT = "/artifacts/\n/reports/\n/data/\n/mlflow.db\n/mlruns/\n"
+
+# Dotted keys of params.yaml, with their values.
+Changes = dict[str, Any]
+
+
+def preset_changes(name: str, data: Path | None) -> Changes:
+    """Without a data folder, the files are expected where `relook data get` puts them."""
+    preset, folder = find_preset(name), existing(data) if data else layout.DATA
+    paths = {f"data.{split}": folder / file.path for split, file in preset.files.items()}
+    changes: Changes = {key: str(existing(p) if data else p) for key, p in paths.items()}
+    if data and (folder / preset.knowledge).is_file():
+        changes["knowledge.files"] = [str(folder / preset.knowledge)]
+    return changes | preset.settings
+
+
+def usual_encoder(train: Path, reading: ReadingSettings) -> str:
+    documents = read_corpus(train, reading, "--{}").documents
+    chinese = is_unspaced(document.text for document in documents)
+    return "google-bert/bert-base-chinese" if chinese else "google-bert/bert-base-cased"
+
+
+def existing(path: Path) -> Path:
+    """The absolute path, which means the same from inside the workspace."""
+    if not path.exists():
+        raise RelookError(f"{path} does not exist. Check the path.")
+    return path.absolute()
+
+
+def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
+    """Without `data.train` among the changes, it holds the example and the example's settings."""
+    if taken := [name for name in (layout.PARAMS, layout.GRAPH) if (folder / name).exists()]:
+        raise RelookError(f"{folder / taken[0]} exists. Edit it, or choose another folder.")
+    if shutil.which("git") is None:
+        raise RelookError("git is not installed, and DVC needs it. Install git.")
+    is_example = "data.train" not in changes
+    params = read_yaml(layout.bundled(layout.PARAMS.name))
+    for key, value in {**({} if is_example else _defaults()), **changes}.items():
+        *sections, name = key.split(".")
+        section = params[sections[0]] if sections else params
+        if section[name] != value:  # Untouched values keep their spelling.
+            section[name] = value
+    (folder / ".dvc").mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    for name, content in _FILES.items():
+        if not (folder / name).exists():
+            (folder / name).write_text(content, encoding="utf-8")
+    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
+        ignored.write(f"\n{_IGNORED_BY_GIT}")
+    if is_example:
+        shutil.copytree(
+            layout.bundled(str(layout.EXAMPLE)), folder / layout.EXAMPLE, dirs_exist_ok=True
+        )
+    shutil.copyfile(layout.bundled(layout.GRAPH.name), folder / layout.GRAPH)
+    _write_yaml(params, folder / layout.PARAMS)
+    if not params["knowledge"]["files"]:
+        warn("knowledge.files is empty, so the second look has nothing to look up.")
+
+
+def _defaults() -> Changes:
+    """params.yaml is the example's. Other data starts from the settings' own defaults."""
+    settings = Settings.model_validate({"data": {"train": ""}, "encoder": {"name": ""}})
+    flat: Changes = {}
+    for name, value in settings.model_dump().items():
+        flat |= (
+            {f"{name}.{k}": v for k, v in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    return flat
+
+
+def _write_yaml(params: Any, path: Path) -> None:
+    yaml = YAML()
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    yaml.dump(params, path)

@@ -1,0 +1,142 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+from support import marked
+
+from relook.errors import RelookError
+from relook.models.alignment import decode
+from relook.models.tagger import Tagger
+from relook.settings import EncoderSettings, TrainSettings
+from relook.training import loop
+from relook.training.first_look import new_tagger, tagged_rows, train_tagger
+from relook.training.loss import tagging_loss
+
+CORPUS = [
+    marked("[岑望舒|PER]去了[青岚市|LOC]。"),
+    marked("新款[Lumo|BRAND][Pad12|MODEL][256GB|SIZE]版"),
+    marked("订单[2024|YEAR][0017|NUMBER]已发往[青岚市|LOC]。"),
+    marked("已发往。"),
+]
+QUICK = TrainSettings(epochs=60, batch_size=4, learning_rate=5e-3, head_learning_rate=1e-2)
+
+
+def predictions(tagger, texts):
+    split = [tagger.splitter.split(text) for text in texts]
+    return [decode(*pair) for pair in zip(split, tagger.read(split), strict=True)]
+
+
+def spans(documents):
+    return [[(e.start, e.end, e.label) for e in document.entities] for document in documents]
+
+
+@pytest.fixture
+def tagger(tiny_encoder):
+    return new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), units="characters"), seed=0)
+
+
+@pytest.mark.parametrize("storage", [torch.float32, torch.float16])
+def test_overfits_then_saves_and_reloads(tagger, tmp_path, storage):
+    trained = train_tagger(
+        tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="", storage=storage
+    )
+    tagger.save(tmp_path, trained.checkpoints[0].weights)
+    assert {w.dtype for w in load_file(tmp_path / "model.safetensors").values()} == {storage}
+    assert spans(predictions(Tagger.load(tmp_path), [d.text for d in CORPUS])) == spans(CORPUS)
+
+
+def test_trains_in_mixed_precision(tagger, monkeypatch):
+    monkeypatch.setattr(loop, "training_precision", lambda device: torch.bfloat16)
+    seen = set()
+    tagger.head[1].register_forward_hook(
+        lambda layer, _, out: seen.add((layer.training, out.dtype))
+    )
+    trained = train_tagger(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
+    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+    assert trained.curves["loss"][-1] < trained.curves["loss"][0] / 10
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_trains_on_cuda(tagger):
+    trained = train_tagger(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
+    assert tagger.device.type == "cuda"
+    assert trained.checkpoints[0].dev_f1 == 1
+
+
+def test_the_best_epochs_on_dev_are_kept_best_first(tagger):
+    scores, biases = iter([0.2, 0.9, 0.5, 0.1]), []
+
+    def dev_f1():
+        biases.append(tagger.head[3].bias.detach().cpu().clone())
+        return next(scores)
+
+    trained = loop.train(
+        tagger,
+        tagged_rows(tagger, CORPUS),
+        loss=lambda batch: tagging_loss(tagger, batch),
+        dev_f1=dev_f1,
+        settings=QUICK.model_copy(update={"epochs": 4}),
+        seed=0,
+        title="",
+        keep=2,
+    )
+    assert [checkpoint.epoch for checkpoint in trained.checkpoints] == [2, 3]
+    assert torch.equal(trained.checkpoints[0].weights["head.3.bias"], biases[1])
+    assert not torch.equal(biases[1], biases[3])
+
+
+def test_batches_hold_every_example_once_and_like_lengths():
+    lengths = [10, 100, 1000] * 8
+    batches = loop.grouped_batches(lengths, 4, random.Random(0))
+    assert sorted(n for batch in batches for n in batch) == list(range(24))
+    assert all(len({lengths[n] for n in batch}) == 1 for batch in batches)
+
+
+def test_only_the_first_layers_are_kept(tiny_encoder, tagger):
+    short = new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=1), seed=0)
+    (layer,) = short.encoder.encoder.layer
+    assert torch.equal(
+        layer.output.dense.weight, tagger.encoder.encoder.layer[0].output.dense.weight
+    )
+    with pytest.raises(RelookError, match=r"encoder\.layers is 3.* has 2"):
+        new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=3), seed=0)
+
+
+@pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "electra", "albert"])
+def test_other_encoder_families_reload_and_ignore_padding(tiny_encoder, tmp_path, family):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_encoder)
+    tokenizer.save_pretrained(tmp_path / "encoder")
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        num_hidden_layers=3,
+        num_attention_heads=2,
+        intermediate_size=64,
+        max_position_embeddings=64,
+        pad_token_id=0,
+    )
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "encoder")
+    tagger = new_tagger(CORPUS, EncoderSettings(name=str(tmp_path / "encoder"), layers=2), 0).eval()
+    tagger.save(tmp_path / "saved", tagger.state_dict())
+    short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
+    together = Tagger.load(tmp_path / "saved").read([long, short])[1]
+    np.testing.assert_allclose(together.scores, tagger.read([short])[0].scores, atol=1e-4)
+
+
+def test_an_entity_across_a_window_edge_comes_out_whole(tiny_encoder):
+    rng = random.Random(0)
+
+    def document(before, after):
+        filler = ["".join(rng.choices("已发往去了在。", k=length)) for length in (before, after)]
+        return marked(f"{filler[0]}[青岚市|LOC]{filler[1]}")
+
+    corpus = [document(n % 30, 29 - n % 30) for n in range(60)]
+    tagger = new_tagger(corpus, EncoderSettings(name=str(tiny_encoder), window=32), seed=0)
+    settings = QUICK.model_copy(update={"epochs": 8})
+    train_tagger(tagger, corpus, corpus[:1], settings=settings, seed=0, title="")
+    every_offset = [document(before, 90 - before) for before in range(91)]
+    assert spans(predictions(tagger, [d.text for d in every_offset])) == spans(every_offset)
