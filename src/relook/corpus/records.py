@@ -101,4 +101,6 @@ def to_document(
         for link in record.relations
         if trimmed[link.head].text and trimmed[link.tail].text
     }
+    if len(relations) < len(record.relations):
+        remarks.add(record.place, "a relation that repeats another, or has no span, is left out.")
     return Document(text, entities, sorted(relations))

@@ -1,5 +1,6 @@
 """A BM25 index in a folder, with no server."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,13 +17,15 @@ from relook.storage import read_json, replacing, write_json
 INDEX_FORMAT = 1
 MAX_QUERY_TERMS = 512
 _MANIFEST = "index.json"
+_INDEX_FILE = re.compile(r"\..+|index\.json|meta\.json|[0-9a-f]{32}\..+")
 # How a query can name a subject, closest first.
 _NAME_FIELDS = ("title", "folded_title", "bare_title", "aliases")
 
 
 def build_index(subjects: Iterable[Subject], folder: Path) -> int:
     """Index the subjects and count them. An earlier index stays whole if the build fails."""
-    if folder.exists() and not (folder / _MANIFEST).is_file() and any(folder.iterdir()):
+    names = [file.name for file in folder.iterdir()] if folder.exists() else []
+    if names and not ("meta.json" in names and all(map(_INDEX_FILE.fullmatch, names))):
         raise RelookError(f"{folder} holds files that are not an index. Choose another folder.")
     count = 0
     with replacing(folder) as draft:

@@ -35,7 +35,7 @@ Lines = Iterable[tuple[int, str]]
 
 class _Description(BaseModel):
     title: str = Field(pattern=r"\S", max_length=MAX_TITLE_CHARACTERS)
-    text: str | None = Field(default=None, min_length=0)
+    text: str | None = None
     aliases: list[str] | None = None
     facts: list[tuple[str, str]] = []
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import urllib.request
 import zipfile
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -24,9 +25,10 @@ def fetch(
     """Put the file under `folder`. Nothing is written unless its hash is right."""
     target = folder / file.path
     source = copy / file.path if copy else f"{mirror.rstrip('/')}/{quote(file.address)}"
-    try:
-        if target.is_file() and _is_intact(_read(target), file):
+    with suppress(*READ_ERRORS):
+        if _is_intact(_read(target), file):
             return target
+    try:
         content = _read(source) if isinstance(source, Path) else _download(source, file.zip_member)
     except (*READ_ERRORS, HTTPException, ValueError, zipfile.BadZipFile) as error:
         raise RelookError(

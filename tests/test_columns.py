@@ -1,0 +1,109 @@
+import bz2
+import gzip
+import lzma
+
+import pytest
+from support import CASES, marked
+
+SENTENCES = [
+    [("Orrin", "B-PER"), ("Feld", "I-PER"), (",", "O"), ("of", "O"), ("Ashvale", "B-LOC")],
+    [("12", "O"), ("Brindle", "B-ORG"), ("boats", "O")],
+]
+EXPECTED = [
+    marked(text).to_dict()
+    for text in ("[Orrin Feld|PER] , of [Ashvale|LOC]", "12 [Brindle|ORG] boats")
+]
+
+
+def written(row, above="", between="\n", end="\n"):
+    blocks = (
+        above.format(s=s)
+        + "".join(
+            row.format(word=w, tag=t, n=n, s=s) + "\n" for n, (w, t) in enumerate(sentence, 1)
+        )
+        for s, sentence in enumerate(SENTENCES)
+    )
+    return between.join(blocks).replace("\n", end)
+
+
+PLAIN = written("{word}\t{tag}")
+FORMS = {
+    "spaces": written("  {word}   {tag} "),
+    "cr": written("{word} {tag}", end="\r"),
+    "blank lines": "\n\n" + written("{word}\t{tag}\t\t", between="\t\n \n"),
+    "tag first": written("{tag}\t{word}"),
+    "tag in the middle": written("{word} {tag} NN B-NP"),
+    "universal ner": written(
+        "{n}\t{word}\t{tag}\t-\t-", above="# sent_id = {s}\n# text = O B-12\n"
+    ),
+    "comments": written("{word} {tag}", above="# sentence {s}\n"),
+    "label studio": "-DOCSTART- -X- O\n" + written("{word} -X- _ {tag}"),
+    "csv": "Export of May\n\nToken,Tag\n" + written('"{word}",{tag}', between=",\n"),
+    "semicolons": written("{word};{tag}"),
+    "sentence ids": "Sentence #\tWord\tPOS\tTag\n" + written("{s}\t{word}\tNN\t{tag}", between=""),
+    "lower case": PLAIN.replace("\tB-", "\tb-").replace("\tI-", "\ti-").replace("\tO", "\to"),
+    "bilou": PLAIN.replace("I-PER", "L-PER").replace("B-LOC", "U-LOC"),
+    "io": PLAIN.replace("B-", "I-"),
+    "gzip": gzip.compress(PLAIN.encode()),
+    "xz": lzma.compress(PLAIN.encode()),
+    "bzip2": bz2.compress(PLAIN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_like_the_clean_file(cli, file, form):
+    result = cli("convert", file(FORMS[form]))
+    assert (result.records, result.err) == (EXPECTED, "")
+
+
+def test_two_tag_columns_need_a_choice(cli, file):
+    path = file(written("{word}\t{tag}\tB-OTHER"))
+    assert "--tag-column" in cli("convert", path).err
+    assert cli("convert", path, "--tag-column", 2).records == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a O\nb O\nNew York B-LOC\n", "line 3: 3 columns"),
+        ("a\tO\nb\tO\nc\tPER\n", 'line 3: "PER" in column 2'),
+        ("#tbt\na\tO\n", 'line 1: token "#tbt" has no tag'),
+        ("\n\n", "no labelled texts"),
+        (gzip.compress(PLAIN.encode())[:-12], "cannot be read"),
+        (gzip.compress(PLAIN.encode())[:20] + b"\xff" * 40, "cannot be read"),
+        (lzma.compress(PLAIN.encode())[:40] + b"\xff" * 40, "cannot be read"),
+        (PLAIN.encode("utf-16"), "--encoding"),
+    ],
+    ids=range(8),
+)
+def test_refusals(cli, file, content, cause):
+    result = cli("convert", file(content))
+    assert (result.code, result.out) == (1, "")
+    assert cause in result.err
+
+
+def test_the_encoding_is_a_setting(cli, file):
+    assert cli("convert", file(PLAIN.encode("utf-16")), "--encoding", "utf-16").records == EXPECTED
+    (record,) = cli("convert", CASES / "corpus/zh_gbk.conll", "--encoding", "gbk").records
+    assert record["text"].startswith("岑望舒")
+    assert "should be a text encoding" in cli("convert", file(PLAIN), "--encoding", "hex").err
+
+
+@pytest.mark.parametrize(
+    ("tokens", "text"),
+    [
+        ("买 了 iPhone 15 手 机", "买了iPhone15手机"),
+        ("我们 在 青岚市", "我们 在 青岚市"),
+        ("A1 B2", "A1 B2"),
+    ],
+)
+def test_only_character_level_chinese_is_joined_without_spaces(cli, file, tokens, text):
+    assert (
+        cli("convert", file("".join(f"{t}\tO\n" for t in tokens.split()))).records[0]["text"]
+        == text
+    )
+
+
+def test_a_missing_b_tag_is_a_warning_except_in_iob1(cli):
+    assert "without a B- tag" in cli("convert", CASES / "corpus/zh_ill_formed_iob2.conll").err
+    assert cli("convert", CASES / "corpus/conll_iob1_docstart.conll").err == ""

@@ -1,0 +1,153 @@
+import pytest
+from support import CASES, read_lines_of_json
+
+from relook.knowledge.embedded import EmbeddedIndex, build_index
+from relook.knowledge.subjects import Subject
+
+ROWS = [("Ashvale", "type", "town"), ("Feld", "born in", "Ashvale"), ("Ashvale", "code", "0017")]
+EXPECTED = [
+    {"title": "Ashvale", "facts": [["type", "town"], ["code", "0017"]]},
+    {"title": "Feld", "facts": [["born in", "Ashvale"]]},
+]
+
+
+def written(row, header=""):
+    return header + "".join(row.format(*triple) + "\n" for triple in ROWS)
+
+
+FORMS = {
+    "tsv": written("{}\t{}\t{}"),
+    "quoted tsv": written('"{}"\t"{}"\t"{}"'),
+    "nlpcc": written("{} ||| {} ||| {}"),
+    "cn-dbpedia": written("{}\t{}\t<a>{}</a>"),
+    "bars": written("{}|{}|{}"),
+    "spaces after commas": written('{}, {}, "{}"'),
+    "title and padding": written(
+        "{};{};{};;\n;;;;", "Harbour facts;;;;\n\nSUBJECT;Predicate;Object;;\n"
+    ),
+    "other column order": written(",{2},{0},{1}", ",tail,head,relation\n"),
+    "repeated rows": written("{},{},{}") * 2,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_like_the_clean_file(cli, file, form):
+    result = cli("knowledge", "convert", file(FORMS[form]))
+    assert (result.records, result.err) == (EXPECTED, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "facts"),
+    [
+        ("Ashvale\nPort Eddish\n", {"Ashvale": [], "Port Eddish": []}),
+        ("Name\nAshvale\n\nFeld\n", {"Ashvale": [], "Feld": []}),
+        ("By someone\n2022.11.30\n\nAshvale\n", {"Ashvale": []}),
+        ("Ashvale, North\nFeld, Orrin\n", {"Ashvale, North": [], "Feld, Orrin": []}),
+        ("Ashvale\ttown\nFeld\n", {"Ashvale": [["type", "town"]], "Feld": []}),
+        (
+            "Ashvale,town\nFeld,pilot\n",
+            {"Ashvale": [["type", "town"]], "Feld": [["type", "pilot"]]},
+        ),
+        ("type;name\ntown;Ashvale\n", {"Ashvale": [["type", "town"]]}),
+        ("青岚市\t1932\r雾溪镇\t3?\r", {"青岚市": [], "雾溪镇": []}),
+        (
+            [{"title": "Ashvale", "text": "A town \ud83d", "aliases": ["Ash"]}],
+            {"Ashvale": [["description", "A town ?"], ["alias", "Ash"]]},
+        ),
+    ],
+    ids=range(9),
+)
+def test_name_lists_and_descriptions(cli, file, content, facts):
+    assert {
+        r["title"]: r["facts"] for r in cli("knowledge", "convert", file(content)).records
+    } == facts
+
+
+def test_several_files_merge_and_their_conversion_reads_back(cli, file):
+    result = cli("knowledge", "convert", file("Ashvale\ttown\n", "names"), file(FORMS["nlpcc"]))
+    assert result.records == EXPECTED
+    assert cli("knowledge", "convert", file(result.out)).records == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (written("{},{},{}") + "Feld,role,pilot, retired\n", "line 4: 4 fields where 3"),
+        (written("{}\t{}\t{}") + "Feld\tpilot\n", "line 4: 2 fields where 3"),
+        (written("{},{},{}") + '"Old Salt" Inn,type,inn\n', "line 4: not valid CSV"),
+        (written("{},{},{}").encode("utf-16"), "--encoding"),
+        ("a" * 1001, "over 1,000 characters"),
+        ([{"name": "Ashvale"}], "line 1: title is missing"),
+        ("\n", "empty"),
+    ],
+    ids=range(7),
+)
+def test_refusals(cli, file, content, cause):
+    result = cli("knowledge", "convert", file(content))
+    assert (result.code, result.out) == (1, "")
+    assert cause in result.err
+
+
+def test_queries_are_literal_and_a_title_finds_itself_first(cli, tmp_path):
+    cli(
+        "knowledge",
+        "index",
+        CASES / "knowledge/query_syntax_titles.tsv",
+        "--out",
+        tmp_path / "index",
+    )
+    for subject in read_lines_of_json(CASES / "knowledge/query_syntax_titles.expected.jsonl"):
+        hits = cli("knowledge", "search", tmp_path / "index", subject["title"]).records
+        assert hits[0]["title"] == subject["title"]
+        assert [hit["score"] for hit in hits] == sorted(
+            (hit["score"] for hit in hits), reverse=True
+        )
+    for query in ("", "*", "-x", '"(', "\ud83d", "title:*", "字" * 100_000):
+        assert cli("knowledge", "search", tmp_path / "index", query)[:2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("query", "titles"),
+    [
+        ("Ash", ["Ash", "ASH", "Ash (band)", "Ashvale", "Ash Ash Road"]),
+        ("ＡＳＨＶＡＬＥ", ["Ashvale"]),
+        ("岑望舒", ["岑望舒[歌手]", "岑望舒岑望舒"]),
+        ("沿海", ["青岚市", "海沿"]),
+        ("TOWN", ["Ashvale"]),
+    ],
+)
+def test_titles_then_aliases_then_bm25(tmp_path, query, titles):
+    facts = {"Ashvale": [("Alias", "ash"), ("type", "town")], "青岚市": [("描述", "沿海")]}
+    facts["海沿"] = [("描述", "小镇名")]
+    names = [
+        "Ash Ash Road",
+        "Ashvale",
+        "Ash (band)",
+        "ASH",
+        "Ash",
+        "岑望舒岑望舒",
+        "岑望舒[歌手]",
+        "海沿",
+        "青岚市",
+    ]
+    build_index([Subject(name, facts.get(name, [])) for name in names], tmp_path / "index")
+    assert [hit.title for hit in EmbeddedIndex(tmp_path / "index").search([query], 9)[0]] == titles
+
+
+def test_types_and_descriptions_lead_a_subjects_text():
+    facts = [("code", "17"), ("description", "by the sea"), ("type", "town"), ("type", "port")]
+    assert Subject("Ashvale", facts).text == "type town, port; description by the sea; code 17"
+
+
+def test_a_failed_build_leaves_the_old_index(cli, file, tmp_path):
+    out = tmp_path / "index"
+    cli("knowledge", "index", file(FORMS["tsv"]), "--out", out)
+    assert cli("knowledge", "index", CASES / "knowledge/unclosed_quote.csv", "--out", out).code == 1
+    assert cli("knowledge", "search", out, "Feld").records[0]["text"] == "born in Ashvale"
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "index.json"])
+def test_an_index_never_replaces_other_files(cli, file, tmp_path, name):
+    kept = file("{}", f"mine/{name}")
+    assert "not an index" in cli("knowledge", "index", file(FORMS["tsv"]), "--out", kept.parent).err
+    assert kept.read_text() == "{}"

@@ -1,0 +1,183 @@
+"""The real `dvc repro`, with a tiny encoder. One workspace goes through a series of changes."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from ruamel.yaml import YAML
+from safetensors.torch import load_file
+from support import read_lines_of_json
+
+import relook
+from relook.evaluation.scores import strict_scores
+from relook.pipeline.workspace import create_workspace
+from relook.storage import read_documents, read_json
+
+BIN = Path(sys.executable).parent
+FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
+
+
+def repro(folder, *targets):
+    environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
+    environment |= {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        ["dvc", "repro", *targets], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    ran = re.findall(r"Running stage '(.*)'", done.stdout)
+    return SimpleNamespace(code=done.returncode, ran=ran, out=done.stdout, err=done.stderr)
+
+
+def change(folder, section, **values):
+    params = YAML().load(folder / "params.yaml")
+    params[section].update(values)
+    YAML().dump(params, folder / "params.yaml")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny_encoder):
+    folder = tmp_path_factory.mktemp("pipeline") / "my workspace"
+    settings = {
+        "encoder.name": str(tiny_encoder),
+        "folds": [0, 1],
+        "train.learning_rate": 3e-3,
+        "train.head_learning_rate": 5e-3,
+        "jackknife.checkpoints": 2,
+        "fusion.epochs": 10,
+        "retrieve.hits": 1,
+    }
+    create_workspace(folder, settings)
+    first, second = repro(folder), repro(folder)
+    assert first.code == second.code == 0, first.err + second.err
+    return SimpleNamespace(folder=folder, first=first, second=second)
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    return shutil.copytree(trained.folder, tmp_path / "copy")
+
+
+def test_every_file_is_read_before_any_training(trained):
+    assert set(trained.first.ran[:3]) == {"plan", "prepare", "index"}
+
+
+def test_a_second_run_trains_nothing(trained):
+    assert set(trained.first.ran) > FIRST_LOOKS | {"train_fusion"}
+    assert trained.second.ran == ["plan", "report"]
+
+
+def test_the_run_ends_with_its_scores_and_a_next_step(trained):
+    assert "base F1" in trained.first.out
+    assert "relook predict artifacts/model" in trained.first.out
+    assert "<td>SHIP" in (trained.folder / "reports/report.html").read_text()
+
+
+def test_no_fold_model_samples_a_sentence_that_it_trained_on(trained):
+    artifacts = trained.folder / "artifacts"
+    texts = [document.text for document in read_documents(artifacts / "corpus/train.jsonl")]
+    for fold in "01":
+        described = read_json(artifacts / "folds" / fold / "fold.json")
+        samples = read_lines_of_json(artifacts / "samples" / fold / "questions.jsonl")
+        sampled = {texts[sample["sentence"]] for sample in samples}
+        assert len(described["trained_on"]) == len(texts) / 2
+        assert sampled
+        assert sampled.isdisjoint(texts[number] for number in described["trained_on"])
+
+
+def test_folds_keep_their_checkpoints_in_half_precision(trained):
+    files = list(trained.folder.glob("artifacts/folds/0/*/model.safetensors"))
+    assert [{w.dtype for w in load_file(file).values()} for file in files] == [{torch.float16}] * 2
+
+
+def test_the_metrics_are_what_a_user_gets_from_a_copy_of_the_model(trained, tmp_path):
+    model = relook.load(shutil.copytree(trained.folder / "artifacts/model", tmp_path / "model"))
+    gold = read_documents(trained.folder / "artifacts/corpus/test.jsonl")
+    metrics = read_json(trained.folder / "reports/metrics.json")["test"]
+    assert strict_scores(gold, model.predict(d.text for d in gold)) == metrics["final"]
+    base, final = metrics["base"], metrics["final"]
+    errors = [m["predicted"] + m["gold"] - 2 * m["correct"] for m in (base, final)]
+    assert errors[0] - errors[1] == metrics["fixed"] - metrics["broken"]
+    assert metrics["oracle_f1"] > base["f1"]
+    assert 0 < metrics["vsr"] < metrics["sar"] < 1
+
+
+def test_tuning_scores_dev_as_the_packaged_model_does(trained):
+    chosen = read_json(trained.folder / "artifacts/tuning.json")["chosen"]
+    dev = read_json(trained.folder / "reports/metrics.json")["dev"]
+    assert (chosen["f1"], chosen["lookup_rate"]) == (dev["final"]["f1"], dev["lookup_rate"])
+    assert dev["final"]["f1"] > dev["base"]["f1"]
+
+
+def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{trained.folder}/mlflow.db")
+    experiment = [client.get_experiment_by_name("relook").experiment_id]
+    cached, fresh = client.search_runs(experiment, "tags.relook.kind = 'pipeline'")
+    metrics = read_json(trained.folder / "reports/metrics.json")
+    for run, was_cached in ((fresh, "false"), (cached, "true")):
+        assert run.data.metrics["test.final.f1"] == metrics["test"]["final"]["f1"]
+        assert run.data.params["fusion.epochs"] == "10"
+        children = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{run.info.run_id}'")
+        stages = {child.info.run_name: child for child in children}
+        assert set(stages) == set(trained.first.ran) - {"report"}
+        assert stages["train_fold@1"].data.tags["relook.cached"] == was_cached
+        assert len(client.get_metric_history(stages["train_fold@1"].info.run_id, "dev_f1")) == 4
+
+
+def test_changed_knowledge_retrains_no_base_or_fold_model(copy):
+    knowledge = copy / "examples/harbour/knowledge.csv"
+    knowledge.write_text(knowledge.read_text().replace("ferry", "ship"))
+    result = repro(copy, "train_fusion")
+    assert (result.code, result.ran) == (0, ["plan", "index", "retrieve", "train_fusion"])
+
+
+def test_a_new_sampler_retrains_no_base_or_fold_model(copy):
+    change(copy, "sample", sampler="mc_dropout", passes=2)
+    result = repro(copy, "retrieve", "train_base")
+    assert (result.code, set(result.ran)) == (0, {"plan", "sample@0", "sample@1", "retrieve"})
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("examples/harbour/dev.conll", "\nAshvale\n", 'dev.conll, line {}: token "Ashvale"'),
+        ("examples/harbour/knowledge.csv", '\na,b,"c\n', "knowledge.csv, line {}: a quoted field"),
+        (
+            "params.yaml",
+            "\nsede: 1\n",
+            "params.yaml, line {}: unknown setting sede. Did you mean seed",
+        ),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_earlier_outputs_whole(copy, name, damage, cause):
+    def outputs():
+        files = [*copy.glob("artifacts/**/*"), *copy.glob("reports/*")]
+        return {
+            file: file.read_bytes()
+            for file in files
+            if file.is_file() and "plan" not in str(file.relative_to(copy))
+        }
+
+    before, content = outputs(), (copy / name).read_text()
+    (copy / name).write_text(content + damage)
+    result = repro(copy)
+    assert result.code != 0
+    assert cause.format(content.count("\n") + 2) in result.err
+    assert "Traceback" not in result.err
+    assert outputs() == before
+
+
+def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
+    change(copy, "tune", blends=[0.0])
+    assert "the base alone" in repro(copy).out
+    assert {path.name for path in (copy / "artifacts/model").iterdir()} == {"base", "model.json"}
+    dev = json.loads((copy / "reports/metrics.json").read_text())["dev"]
+    assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)

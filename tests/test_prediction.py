@@ -1,0 +1,180 @@
+"""The predict path, on untrained models: they doubt everything, so every part of it runs."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import CASES, read_lines_of_json
+
+import relook
+from relook.extractor.folder import Manifest, load_looks, write_model
+from relook.fusion.model import FusionTagger
+from relook.knowledge.embedded import build_index
+from relook.knowledge.subjects import Subject
+from relook.models.tagger import Tagger
+from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
+
+AWKWARD = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
+SAMPLERS = ["marginal", "top_k", "mc_dropout"]
+
+
+@pytest.fixture(scope="module")
+def folders(tiny_encoder, tmp_path_factory):
+    root = tmp_path_factory.mktemp("models")
+    torch.manual_seed(0)
+    for name, kind in (("base", Tagger), ("fusion", FusionTagger)):
+        settings = EncoderSettings(name=str(tiny_encoder))
+        tagger = kind.from_encoder(settings, labels=["LOC", "PER"], units="words")
+        torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
+        tagger.save(root / name, tagger.state_dict())
+    build_index(
+        [Subject(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
+    )
+    for sampler in SAMPLERS:
+        sample = SampleSettings(sampler=sampler, passes=3)
+        manifest = Manifest(
+            blend=0.5, sample=sample, retrieve=RetrieveSettings(), fusion=FusionSettings()
+        )
+        write_model(
+            root / sampler, manifest, **{name: root / name for name in ("base", "fusion", "index")}
+        )
+    return root
+
+
+@pytest.fixture(scope="module")
+def model(folders):
+    return relook.load(folders / "marginal")
+
+
+def check_offsets(text, document):
+    assert document.text == text
+    ends = [0] + [entity.end for entity in document.entities]
+    for entity, previous_end in zip(document.entities, ends, strict=False):
+        assert previous_end <= entity.start < entity.end
+        assert text[entity.start : entity.end] == entity.text == entity.text.strip()
+        assert 0 <= entity.score <= 1
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_awkward_texts_get_offsets_into_the_untouched_text(folders, sampler):
+    traces = list(load_looks(folders / sampler).trace(AWKWARD))
+    for text, trace in zip(AWKWARD, traces, strict=True):
+        check_offsets(text, trace.final)
+    assert sum(bool(trace.looked_up and trace.final.entities) for trace in traces) > 10
+
+
+@given(text=st.text(st.characters(), max_size=300))
+def test_any_unicode_gets_offsets_into_the_untouched_text(model, text):
+    check_offsets(text, *model.predict([text]))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_batch_order_and_padding_never_change_a_prediction(folders, sampler):
+    model = relook.load(folders / sampler)
+    for document in model.predict(random.Random(0).sample(AWKWARD, len(AWKWARD))):
+        together, alone = document.entities, model.predict(document.text)[0].entities
+        assert [(e.start, e.end, e.label) for e in together] == [
+            (e.start, e.end, e.label) for e in alone
+        ]
+        assert [e.score for e in together] == pytest.approx([e.score for e in alone], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(None, "is NoneType"), ("a" * 1_000_001, "1,000,000")], ids=["type", "size"]
+)
+def test_bad_texts_are_refused_by_position(model, text, cause):
+    with pytest.raises(relook.RelookError, match=rf"texts\[1\].*{cause}"):
+        model.predict(["fine", text])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("model.json", '{"format_version": 99}', "format 99.*Upgrade"),
+        ("model.json", "{", "damaged"),
+        ("base/model.safetensors", "cut", "damaged"),
+        ("fusion/tokenizer.json", "", "damaged"),
+        ("index/meta.json", "", "damaged"),
+        ("index/index.json", '{"format_version": 99}', "format 99.*Upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_named(folders, tmp_path, name, content, cause):
+    folder = shutil.copytree(folders / "marginal", tmp_path / "model")
+    (folder / name).write_text(content)
+    with pytest.raises(relook.RelookError, match=cause):
+        relook.load(folder)
+
+
+def test_loading_writes_nothing_to_the_folder(folders, tmp_path):
+    folder = shutil.copytree(
+        folders / "marginal", tmp_path / "model", ignore=shutil.ignore_patterns("*.lock")
+    )
+    before = set(folder.rglob("*"))
+    relook.load(folder).predict("Ashvale")
+    assert set(folder.rglob("*")) == before
+
+
+def test_text_lines_give_one_record_each(cli, file, folders, model):
+    result = cli(
+        "predict", folders / "marginal", file("\ufeff\r\nOrrin Feld\r\n\r\n 青岚市\u2028市")
+    )
+    assert [record["text"] for record in result.records] == [
+        "",
+        "Orrin Feld",
+        "",
+        " 青岚市\u2028市",
+    ]
+    assert result.records[1] == model.predict("Orrin Feld")[0].to_dict()
+
+
+def test_json_lines_keep_their_other_keys_and_score_against_themselves(cli, file, folders):
+    result = cli("predict", folders / "marginal", CASES / "texts.jsonl")
+    given_records = read_lines_of_json(CASES / "texts.jsonl")
+    assert [{key: r[key] for key in ("id", "text", "why")} for r in result.records] == given_records
+    keys = {tuple(entity) for record in result.records for entity in record["entities"]}
+    assert keys == {("start", "end", "label", "text", "score")}
+    predicted = file(result.out)
+    assert json.loads(cli("score", predicted, predicted).out)["entities"]["f1"] == 1
+
+
+def test_a_bad_line_is_reported_and_the_rest_go_on(cli, file, folders):
+    bad = [
+        b"{oops",
+        b'{"text": 3}',
+        b'{"text": "\xff"}',
+        b"[" * 100_000,
+        b'{"text": "%s"}' % (b"a" * 1_000_001),
+    ]
+    lines = [b'{"text": "first"}', *bad, b"", b'{"text": "last"}']
+    result = cli("predict", folders / "marginal", file(b"\n".join(lines)))
+    assert [record["text"] for record in result.records] == ["first", "last"]
+    assert [line.split(", ")[1][:7] for line in result.err.splitlines()] == [
+        f"line {n}:" for n in range(2, 7)
+    ]
+    assert result.code == 1
+
+
+def test_a_pipe_is_answered_line_by_line_without_the_pipelines_libraries(folders):
+    command = [sys.executable, "-X", "importtime", "-m", "relook", "predict", folders / "marginal"]
+    with (
+        (folders / "imports").open("w") as imports,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=imports
+        ) as process,
+    ):
+        for text in ("Ashvale", "青岚市"):
+            process.stdin.write(f"{text}\n".encode())
+            process.stdin.flush()
+            assert json.loads(process.stdout.readline())["text"] == text
+    assert process.returncode == 0
+    imported = {
+        line.split("|")[-1].strip() for line in (folders / "imports").read_text().splitlines()
+    }
+    assert "torch" in imported
+    assert imported.isdisjoint({"dvc", "mlflow", "prefect"})
