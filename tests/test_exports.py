@@ -100,7 +100,7 @@ def test_brat_with_a_bom_counted_or_not(cli, file, span):
         ([{"text": TEXT, "spans": []}], "line 1: no labels in a known format (keys: text, spans)"),
         ([EXPECTED[1], {"text": TEXT}], "line 2: entities is missing"),
         ([{"text": TEXT, "label": [[4, 4, "PER"]]}], "end after its start"),
-        ([{"text": TEXT, "label": [[0, "4", "PER"]]}], "end_offset is '4'"),
+        ([{"text": TEXT, "label": [[0, 4.5, "PER"]]}], "end_offset is 4.5"),
         (
             [{"text": TEXT, "label": {"PER": {"Feld": [[0, 3]]}}}],
             "covers 'Orri', but the file quotes",
@@ -111,8 +111,9 @@ def test_brat_with_a_bom_counted_or_not(cli, file, span):
         ('{"text": "a", "entities": []}\n{"text": \n', "line 2: not valid JSON"),
         ('[\n\n{"text": "a"},,\n]', "line 3"),
         ("a b c####[([0, 2], [1], 'POS')]", "not one run"),
+        ('// exported in May\n[\n {\n  "text": "a"}]', "line 2: JSON starts here"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))

@@ -63,6 +63,14 @@ def test_name_lists_and_descriptions(cli, file, content, facts):
     } == facts
 
 
+def test_a_spreadsheets_tsv_may_break_lines_inside_a_quoted_cell(cli, file):
+    content = 'a\tsays\t"never closed\nb\tsays\t"one\n\n""two"""\nc\tsays\t"quoted"\n'
+    values = [
+        record["facts"][0][1] for record in cli("knowledge", "convert", file(content)).records
+    ]
+    assert values == ['"never closed', 'one\n\n"two"', '"quoted"']
+
+
 def test_several_files_merge_and_their_conversion_reads_back(cli, file):
     result = cli("knowledge", "convert", file("Ashvale\ttown\n", "names"), file(FORMS["nlpcc"]))
     assert result.records == EXPECTED
@@ -79,8 +87,11 @@ def test_several_files_merge_and_their_conversion_reads_back(cli, file):
         ("a" * 1001, "over 1,000 characters"),
         ([{"name": "Ashvale"}], "line 1: title is missing"),
         ("\n", "empty"),
+        ("subject,predicate,object\n", "no row has all its fields"),
+        ("subject,predicate\nAshvale,type\n", "line 1: the header has no object column"),
+        ('Exported in May\n{"title": "Ashvale"}\n', "line 2: JSON starts here"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("knowledge", "convert", file(content))

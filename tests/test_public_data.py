@@ -37,7 +37,7 @@ KNOWLEDGE = {
     "zh/formats/cndbpedia_sample.txt": (186, 186),
     "zh/formats/nlpcc_kbqa_sample.kb": (564, 564),
     "zh/formats/HowNet.spo.xz": (52_576, 52_576),
-    "zh/formats/THUOCL_diming.txt": (44_805, 0),
+    "zh/formats/THUOCL_diming.txt": (44_804, 0),  # And one empty line.
 }
 
 

@@ -1,23 +1,40 @@
 """Users' JSON, with errors that say where it is wrong."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from relook.errors import RelookError
+from relook.lines import line_error
 
 Shape = TypeVar("Shape", bound=BaseModel)
 # A JSON value, and where in its file it stands.
 Placed = tuple[str, Any]
+_FIRST_KEY = re.compile(r'\s*+\[?\s*\{\s*"[^"]*"\s*:')
 
 
 def looks_like_json_object(line: str) -> bool:
     """True for broken JSON too, so that it is reported and not taken for text."""
     opening = "".join(line[:200].split())
     return opening.startswith('{"') or opening == "{}"
+
+
+def holds_json(opening: Sequence[tuple[int, str]], path: Path) -> bool:
+    """Whether a file that opens with these lines is JSON, as lines or as one value."""
+    filled = [(number, line[:200]) for number, line in opening if line.strip()][:5]
+    for skipped, (number, line) in enumerate(filled):
+        rest = "".join(text for _, text in filled[skipped:])
+        if skipped == 0 and (looks_like_json_object(line) or line.strip() in ("[", "[]")):
+            return True
+        if _FIRST_KEY.match(rest):
+            if skipped:
+                raise line_error(path, number, "JSON starts here. Remove the lines above it.")
+            return True
+    return False
 
 
 def parse_json(text: str, place: str) -> Any:

@@ -1,9 +1,8 @@
 """Any supported corpus to documents."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +18,11 @@ from relook.corpus.records import Record, Remarks, to_document
 from relook.corpus.tokens import choose_joint, join_tokens
 from relook.document import Document
 from relook.errors import RelookError
-from relook.json_lines import Placed, json_values, looks_like_json_object
+from relook.json_lines import Placed, holds_json, json_values
 from relook.lines import read_lines
 from relook.settings import CorpusFormat, ReadingSettings, setting_name
 
 MAX_CORPUS_CHARACTERS = 500_000_000
-# A bracket may also be a column file's first token.
-_JSON_OPENING = re.compile(r"\s*(\[\s*(\{.*|\]\s*)?|\{\s*)")
 
 
 class Corpus(NamedTuple):
@@ -61,11 +58,10 @@ def _read_records(
     if kind == "brat" or (kind == "auto" and (path.is_dir() or path.suffix == ".ann")):
         return "brat", list(read_brat(path, settings.encoding, remarks, encoding_setting))
     rest = _within_limit(read_lines(path, settings.encoding, encoding_setting), path)
-    number, first = next(((number, line) for number, line in rest if line.strip()), (1, ""))
-    lines = chain([(number, first)], rest)
-    is_json = looks_like_json_object(first) or _JSON_OPENING.fullmatch(first)
-    if kind == "auto" and not is_json:
-        kind = "aste" if ASTE_LINE.fullmatch(first) else "columns"
+    opening = list(islice(dropwhile(lambda numbered: not numbered[1].strip(), rest), 10))
+    lines = chain(opening, rest)
+    if kind == "auto" and not holds_json(opening, path):
+        kind = "aste" if any(ASTE_LINE.fullmatch(line) for _, line in opening) else "columns"
     if kind == "aste":
         return kind, list(read_aste(lines, path))
     if kind == "columns":

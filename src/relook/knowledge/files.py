@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from relook.errors import RelookError, warn
-from relook.json_lines import as_shape, looks_like_json_object, parse_json
+from relook.json_lines import as_shape, holds_json, looks_like_json_object, parse_json
 from relook.knowledge.subjects import Statement
 from relook.knowledge.tables import SEPARATORS, Row, filled_width, read_rows
 from relook.lines import line_error, read_lines
@@ -60,10 +60,10 @@ def read_statements(
         raise RelookError(f"{path}: the file is empty. Add facts to it, or leave it out.")
     sample = [first, *islice(rest, _SAMPLE_LINES)]
     lines = chain(sample, rest)
-    if kind == "jsonl" or (kind == "auto" and looks_like_json_object(first[1])):
+    if kind == "jsonl" or (kind == "auto" and holds_json(sample, path)):
+        if not looks_like_json_object(first[1]):
+            raise line_error(path, first[0], "not JSON lines. Write one object on each line.")
         return _descriptions(lines, path)
-    if kind == "auto" and re.match(r"\s*(\[\s*(\{|$)|\{\s*$)", first[1]):
-        raise line_error(path, first[0], "this is one JSON value. Write one object on each line.")
     table = _find_header(sample, kind, path) or _guess_table(sample, kind, path)
     rows = read_rows(((n, line) for n, line in lines if n > table.header), table.separator, path)
     return _table_statements(rows, table, path, setting)
@@ -89,8 +89,9 @@ def _table_statements(
     rows: Iterable[Row], table: _Table, path: Path, setting: str
 ) -> Iterator[Statement]:
     is_triple = len(table.columns) == 3
-    skipped = first_skipped = 0
+    total = skipped = first_skipped = 0
     for number, cells in rows:
+        total += 1
         too_few = is_triple and len(cells) <= max(table.columns)
         if too_few or (len(cells) > table.width and filled_width(cells) > table.width):
             raise line_error(
@@ -113,6 +114,8 @@ def _table_statements(
                 title,
                 [("type", name) for name in rest if name and not _FREQUENCY.fullmatch(name)],
             )
+    if skipped == total:
+        raise RelookError(f"{path}: no row has all its fields. Add facts, or leave the file out.")
     if skipped:
         warn(f"{path}, line {first_skipped}: left out for an empty field ({skipped} in all).")
 
@@ -138,6 +141,8 @@ def _find_header(
                     if others := [c for n, c in enumerate(cells) if c and n not in columns]:
                         warn(f"{path}, line {number}: columns left out: {', '.join(others)}.")
                     return _Table(separator, columns, filled_width(cells), number)
+                if found == [[0], [1], []] and len(cells) == 2:
+                    raise line_error(path, number, "the header has no object column. Add one.")
                 if filled_width(cells) >= len(headings) and all(cells[: len(headings)]):
                     break  # Data, so what follows is no header.
     return None

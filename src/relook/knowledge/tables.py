@@ -11,6 +11,9 @@ from relook.lines import line_error
 SEPARATORS = ("\t", "|||", ",", ";", "|")
 MAX_FIELD_CHARACTERS = 1_000_000
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_OPENS_CELL = re.compile(r'\t"(?:[^"\t]|"")*+\Z')
+_CLOSES_CELL = re.compile(r'(?:[^"\t]|"")*+"(\t|\Z)')
+_MAX_LINES_A_CELL = 1000
 
 Row = tuple[int, list[str]]
 
@@ -18,7 +21,7 @@ Row = tuple[int, list[str]]
 def read_rows(lines: Iterable[tuple[int, str]], separator: str, path: Path) -> Iterator[Row]:
     """Rows that hold anything, each with its first line's number and its trimmed cells."""
     if separator in ("\t", "|||"):
-        rows: Iterator[Row] = ((number, _literal(line, separator)) for number, line in lines)
+        rows: Iterator[Row] = ((n, _literal(line, separator)) for n, line in _rejoined(lines))
     else:
         rows = _quoted_rows(iter(lines), separator, path)
     for number, raw_cells in rows:
@@ -32,6 +35,22 @@ def filled_width(cells: list[str]) -> int:
     return max((column for column, cell in enumerate(cells, 1) if cell), default=0)
 
 
+def _rejoined(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Spreadsheets quote a cell with line breaks. A quote still open at the next tab is text."""
+    held: list[tuple[int, str]] = []
+    for number, line in lines:
+        if held and _CLOSES_CELL.match(line):
+            number, line, held = held[0][0], "\n".join([*(text for _, text in held), line]), []
+        elif held and "\t" not in line and len(held) < _MAX_LINES_A_CELL:
+            held.append((number, line))
+            continue
+        yield from held
+        held = [(number, line)] if _OPENS_CELL.search(line) else []
+        if not held:
+            yield number, line
+    yield from held
+
+
 def _literal(line: str, separator: str) -> list[str]:
     """Quotes are text here, unless they show that a spreadsheet added them."""
     cells = line.split(separator)
@@ -40,7 +59,7 @@ def _literal(line: str, separator: str) -> list[str]:
     all_quoted = all(_QUOTED.fullmatch(cell) for cell in cells if cell)
     return [
         cell[1:-1].replace('""', '"')
-        if _QUOTED.fullmatch(cell) and (all_quoted or '""' in cell[1:-1])
+        if _QUOTED.fullmatch(cell) and (all_quoted or '""' in cell[1:-1] or "\n" in cell)
         else cell
         for cell in cells
     ]

@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, StrictInt
+from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
 from relook.json_lines import Placed, as_shape
 
 
 class _Entity(BaseModel):
-    start: StrictInt
-    end: StrictInt
+    start: int
+    end: int
     label: str
     text: str | None = None
 
 
 class _Relation(BaseModel):
-    head: StrictInt
-    tail: StrictInt
+    head: int
+    tail: int
     label: str
 
 
@@ -39,8 +39,8 @@ def read_canonical(values: Iterable[Placed], remarks: Remarks) -> Iterator[Recor
 
 class _DoccanoSpan(BaseModel):
     id: int | str | None = None
-    start_offset: StrictInt
-    end_offset: StrictInt
+    start_offset: int
+    end_offset: int
     label: str | int
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, StrictInt
+from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
 from relook.errors import RelookError
@@ -15,8 +15,8 @@ _BOOKKEEPING = {"created_at", "updated_at", "annotator", "id"}
 
 
 class _Region(BaseModel):
-    start: StrictInt
-    end: StrictInt
+    start: int
+    end: int
     labels: list[str] = Field(min_length=1)
     text: str | None = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pydantic import AliasChoices, BaseModel, Field, StrictInt
+from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
 from relook.corpus.tagging import TagReader, is_tag
@@ -11,14 +11,14 @@ from relook.json_lines import Placed, as_shape
 
 
 class _Span(BaseModel):
-    start: StrictInt
-    end: StrictInt
+    start: int
+    end: int
     type: str = Field(validation_alias=AliasChoices("type", "entity_type"))
 
 
 class _Link(BaseModel):
-    head: StrictInt
-    tail: StrictInt
+    head: int
+    tail: int
     type: str
 
 
@@ -40,9 +40,7 @@ def read_token_spans(values: Iterable[Placed], remarks: Remarks) -> Iterator[Rec
 
 class _Tagged(BaseModel):
     tokens: list[str]
-    ner_tags: list[StrictInt | str] = Field(
-        validation_alias=AliasChoices("ner_tags", "tags", "labels")
-    )
+    ner_tags: list[int | str] = Field(validation_alias=AliasChoices("ner_tags", "tags", "labels"))
 
 
 def read_token_tags(
