@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without bytecode, every stage would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test setup
+.PHONY: run test test-install setup
 
 run: setup
 	$(BIN)/relook run
@@ -14,6 +14,9 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-install: setup
+	$(BIN)/pytest -m install
 
 setup: .venv/installed
 

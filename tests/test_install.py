@@ -1,0 +1,68 @@
+"""Relook as users install it: outside the checkout, in a fresh environment."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+pytestmark = pytest.mark.install
+UV = Path(sys.executable).parent / "uv"
+
+
+def run(*command, cwd, **environment):
+    inherited = {
+        k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    }
+    done = subprocess.run(
+        command, cwd=cwd, env=inherited | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
+    run(UV, "build", "--wheel", "--out-dir", tmp_path, cwd=ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    top_level = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {name for name in top_level if not name.endswith(".dist-info")} == {"relook"}
+
+    programs, demo = tmp_path / "env/bin", tmp_path / "demo"
+    pinned = ["--constraint", ROOT / "constraints.txt"]
+    install = [UV, "pip", "install", "--python", programs / "python", *pinned]
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    run(programs / "pip", "install", "--no-compile", *pinned, "torch", cwd=tmp_path)
+    run(*install, wheel, cwd=tmp_path)
+    run(programs / "relook", "init", "demo", "--encoder", tiny_encoder, cwd=tmp_path)
+    assert "final F1" in run(programs / "relook", "run", cwd=demo, PATH=os.defpath)
+    assert (demo / "artifacts/model/model.json").is_file()
+
+    # A git URL installs what is committed, so commit the working tree in a scratch repository.
+    git = ["git", f"--git-dir={tmp_path}/source/.git", f"--work-tree={ROOT}"]
+    run("git", "init", "source", cwd=tmp_path)
+    run(*git, "add", ".", cwd=ROOT)
+    run(
+        *git,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+        "commit",
+        "-m",
+        "test",
+        cwd=ROOT,
+    )
+    run(*install, "--reinstall-package", "relook", f"git+file://{tmp_path}/source", cwd=tmp_path)
+    run(programs / "relook", "init", "other", cwd=tmp_path)
+    assert (tmp_path / "other/examples/harbour/train.conll").is_file()
+    active = f"{programs}{os.pathsep}{os.defpath}"
+    assert "Stage 'train_base' didn't change" in run("dvc", "repro", cwd=demo, PATH=active)
+
+    (installed,) = tmp_path.glob("env/lib/*/site-packages/relook/corpus/splits.py")
+    source = installed.read_text()
+    installed.unlink()  # It may be a hard link into uv's cache.
+    installed.write_text(source + "CHANGED = True\n")
+    assert "Running stage 'prepare'" in run("dvc", "repro", "prepare", cwd=demo, PATH=active)
