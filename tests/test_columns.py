@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import re
 
 import pytest
 from support import CASES, marked
@@ -43,6 +44,10 @@ FORMS = {
     "sentence ids": "Sentence #\tWord\tPOS\tTag\n" + written("{s}\t{word}\tNN\t{tag}", between=""),
     "lower case": PLAIN.replace("\tB-", "\tb-").replace("\tI-", "\ti-").replace("\tO", "\to"),
     "bilou": PLAIN.replace("I-PER", "L-PER").replace("B-LOC", "U-LOC"),
+    "bare io": re.sub("[BI]-", "", PLAIN),
+    "suffixed": re.sub(r"([BI])-(\w+)", r"\2-\1", PLAIN),
+    "webanno ids": written("{s}-{n}\t{n}-9\t{word}\t{tag}"),
+    "document ids": "doc_id,word,sentiment,tag\n" + written('d{s},"{word}",{n},{tag}', between=""),
     "io": PLAIN.replace("B-", "I-"),
     "gzip": gzip.compress(PLAIN.encode()),
     "xz": lzma.compress(PLAIN.encode()),
@@ -66,15 +71,17 @@ def test_two_tag_columns_need_a_choice(cli, file):
     ("content", "cause"),
     [
         ("a O\nb O\nNew York B-LOC\n", "line 3: 3 columns"),
-        ("a\tO\nb\tO\nc\tPER\n", 'line 3: "PER" in column 2'),
+        ("a\tO\nb\tB-PER\nc\tPER\n", 'line 3: "PER" in column 2'),
         ("#tbt\na\tO\n", 'line 1: token "#tbt" has no tag'),
         ("\n\n", "no labelled texts"),
         (gzip.compress(PLAIN.encode())[:-12], "cannot be read"),
         (gzip.compress(PLAIN.encode())[:20] + b"\xff" * 40, "cannot be read"),
         (lzma.compress(PLAIN.encode())[:40] + b"\xff" * 40, "cannot be read"),
         (PLAIN.encode("utf-16"), "--encoding"),
+        (PLAIN.encode("utf-16-le"), "--encoding"),
+        ("#MeToo\t0\nis\tO\nRome\tB-LOC\n", 'line 1: "0" in column 2'),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))
@@ -107,3 +114,15 @@ def test_only_character_level_chinese_is_joined_without_spaces(cli, file, tokens
 def test_a_missing_b_tag_is_a_warning_except_in_iob1(cli):
     assert "without a B- tag" in cli("convert", CASES / "corpus/zh_ill_formed_iob2.conll").err
     assert cli("convert", CASES / "corpus/conll_iob1_docstart.conll").err == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "markup"),
+    [
+        ("Orrin B\nFeld I\nleft O\n", [], "[Orrin Feld|ENTITY] left"),
+        ("Orrin 1\nFeld 1\nleft 0\n", ["--tag-names", "O,PER"], "[Orrin Feld|PER] left"),
+        ("서\tB-LOC\n울\tI-LOC\n에\tO\n \tO\n감\tO\n", [], "[서울|LOC]에 감"),
+    ],
+)
+def test_untyped_tags_numbered_tags_and_korean_characters(cli, file, content, options, markup):
+    assert cli("convert", file(content), *options).records == [marked(markup).to_dict()]

@@ -37,6 +37,26 @@ EXPORTS = {
             ],
         },
     ],
+    "label studio taxonomy and other fields": [
+        {"data": {"source": "a longer field", "body": "No one"}, "annotations": [{"result": []}]},
+        {
+            "data": {"source": "a diary", "body": TEXT},
+            "annotations": [
+                {
+                    "result": [
+                        {
+                            "type": "taxonomy",
+                            "value": REGION | {"labels": [], "taxonomy": [["PER"]]},
+                        }
+                    ]
+                }
+            ],
+        },
+    ],
+    "doccano with metadata": [
+        {"text": "No one", "label": [], "data": {"page": 1}},
+        {"text": TEXT, "entities": [], "label": [[0, 10, "PER"]], "data": {"page": 2}},
+    ],
     "cluener": [
         {"text": "No one", "label": {}},
         {"text": TEXT, "label": {"PER": {"Orrin Feld": [[0, 9]]}}},

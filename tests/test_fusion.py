@@ -116,9 +116,17 @@ def test_knowledge_never_crowds_out_the_sentence(tagger):
 
 
 def test_every_querys_best_hit_comes_before_any_second_hit(tagger):
-    found = [[Hit(title, "ship " * 99, 1.0) for title in titles] for titles in ("ab", "cd")]
+    found = [[Hit(title, "ship " * 99, 1.0) for title in titles] for titles in ("ab", "c", "d")]
     read = pieces(tagger, knowledge_pieces(tagger.splitter, found, 40)).split()
-    assert [piece for piece in read if piece in "abcd"] == ["a", "c"]
+    assert [piece for piece in read if piece in "abcd"] == ["a", "c", "d", "b"]
+
+
+def test_many_components_are_spread_over_passes(tagger):
+    reading = Reading(tagger.splitter.split("a " * 20), lattice_of(*[{"O": 1}] * 20), [])
+    questions = ask(
+        tagger, reading, [Component(n, n + 1) for n in range(0, 20, 2)], SampleSettings()
+    )
+    assert [len(question.masked) for question in questions] == [6, 4]
 
 
 def test_separate_components_get_a_pass_each_and_are_averaged(tagger, reading):

@@ -37,7 +37,9 @@ def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
     run(programs / "pip", "install", "--no-compile", *pinned, "torch", cwd=tmp_path)
     run(*install, wheel, cwd=tmp_path)
     run(programs / "relook", "init", "demo", "--encoder", tiny_encoder, cwd=tmp_path)
-    assert "final F1" in run(programs / "relook", "run", cwd=demo, PATH=os.defpath)
+    printed = run(programs / "relook", "run", cwd=demo, PATH=os.defpath)
+    assert printed.count("final F1") == 1
+    assert '"entities"' in run("sh", "-c", printed.splitlines()[-1], cwd=demo, PATH=os.defpath)
     assert (demo / "artifacts/model/model.json").is_file()
 
     # A git URL installs what is committed, so commit the working tree in a scratch repository.

@@ -26,6 +26,8 @@ FORMS = {
         "{};{};{};;\n;;;;", "Harbour facts;;;;\n\nSUBJECT;Predicate;Object;;\n"
     ),
     "other column order": written(",{2},{0},{1}", ",tail,head,relation\n"),
+    "a source column": written("wiki,{},{},{}", "source,subject,predicate,object\n"),
+    "numbered entities": written("{0},{2},{1}", "实体1,实体2,关系\n"),
     "repeated rows": written("{},{},{}") * 2,
 }
 
@@ -33,7 +35,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_like_the_clean_file(cli, file, form):
     result = cli("knowledge", "convert", file(FORMS[form]))
-    assert (result.records, result.err) == (EXPECTED, "")
+    assert result.records == EXPECTED
+    assert ("columns left out: source" in result.err) if "source" in form else not result.err
 
 
 @pytest.mark.parametrize(
@@ -54,8 +57,21 @@ def test_every_form_reads_like_the_clean_file(cli, file, form):
             [{"title": "Ashvale", "text": "A town \ud83d", "aliases": ["Ash"]}],
             {"Ashvale": [["description", "A town ?"], ["alias", "Ash"]]},
         ),
+        (
+            'Ashvale,"town, old"\nFeld,,\nBrindle\n',
+            {"Ashvale": [["type", "town, old"]], "Feld": [], "Brindle": []},
+        ),
+        ("id,name\n1,Ashvale\n", {"Ashvale": []}),
+        ("name,aliases,Port\nAshvale,Ash,yes\n", {"Ashvale": [["alias", "Ash"], ["Port", "yes"]]}),
+        (
+            "item,itemLabel,itemDescription\nQ1,Ashvale,town\n",
+            {"Ashvale": [["description", "town"]]},
+        ),
+        ("Ashvale,name,Ash\n", {"Ashvale": [["name", "Ash"]]}),
+        ('"Brindle, Inc."\ttype\tfirm\n', {"Brindle, Inc.": [["type", "firm"]]}),
+        ([{"title": "Ashvale", "type": ["town"], "id": 4}], {"Ashvale": [["type", "town"]]}),
     ],
-    ids=range(9),
+    ids=range(16),
 )
 def test_name_lists_and_descriptions(cli, file, content, facts):
     assert {

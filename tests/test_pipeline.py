@@ -175,6 +175,12 @@ def test_bad_input_gets_one_message_and_leaves_earlier_outputs_whole(copy, name,
     assert outputs() == before
 
 
+def test_a_wrong_encoder_is_refused_before_the_base_is_deleted(copy):
+    change(copy, "encoder", layers=3)
+    assert "encoder.layers is 3" in repro(copy).err
+    assert (copy / "artifacts/base/model.safetensors").is_file()
+
+
 def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
     change(copy, "tune", blends=[0.0])
     assert "the base alone" in repro(copy).out

@@ -143,6 +143,13 @@ def test_json_lines_keep_their_other_keys_and_score_against_themselves(cli, file
     assert json.loads(cli("score", predicted, predicted).out)["entities"]["f1"] == 1
 
 
+def test_the_input_format_can_be_named(cli, file, folders):
+    path = file("{'text': 'Ashvale'}\n")
+    assert "line 1: not valid JSON" in cli("predict", folders / "marginal", path).err
+    (record,) = cli("predict", folders / "marginal", path, "--format", "text").records
+    assert record["text"] == "{'text': 'Ashvale'}"
+
+
 def test_a_bad_line_is_reported_and_the_rest_go_on(cli, file, folders):
     bad = [
         b"{oops",

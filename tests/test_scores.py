@@ -70,3 +70,10 @@ def test_the_oracle_and_vsr_look_only_at_what_is_in_doubt():
     survivors = surviving(reading.candidates, 0.1)
     assert (len(reading.candidates), len(survivors)) == (4, 3)
     assert count_valuable(survivors, first, truth, units) == 1
+
+
+@pytest.mark.parametrize("guess", [[], [{"start": 1, "end": 2, "label": "X"}]])
+def test_gold_labels_kept_beside_predictions_are_never_scored(cli, file, guess):
+    gold = [{"text": "ab", "label": {"X": {"a": [[0, 0]]}}}] * 2
+    predicted = [gold[0] | {"entities": []}, gold[1] | {"entities": guess}]
+    assert json.loads(cli("score", file(gold, "gold"), file(predicted)).out)["entities"]["f1"] == 0

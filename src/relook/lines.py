@@ -63,7 +63,8 @@ def numbered_lines(file: IO[str], source: Path | str) -> Iterator[tuple[int, str
 
 def check_decoded(line: str, source: Path | str, number: int, encoding: str, setting: str) -> None:
     """Refuse a line in which `surrogateescape` has kept bytes that the encoding does not allow."""
-    if _UNDECODED_BYTE.search(line):
+    # UTF-16 without a BOM is valid UTF-8, but every other byte is a NUL.
+    if _UNDECODED_BYTE.search(line) or (number == 1 and line.count("\0") > 1 + len(line) // 4):
         raise _encoding_error(source, number, encoding, setting)
 
 

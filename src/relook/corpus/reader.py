@@ -35,6 +35,7 @@ def read_corpus(path: Path, settings: ReadingSettings, setting: str = "data.{}")
     remarks = Remarks()
     kind, records = _read_records(path, settings, remarks, setting)
     if not records:
+        remarks.show()
         raise RelookError(f"{path}: there are no labelled texts in it. Check the file.")
     if isinstance(records[0].text, list):
         joint = choose_joint(record.text for record in records)
@@ -68,7 +69,7 @@ def _read_records(
         return kind, read_columns(lines, path, settings, remarks, setting)
     values = json_values(lines, path)
     if kind == "auto":
-        kind = json_format(values, setting_name(setting, "format"))
+        kind = json_format(values, remarks, setting_name(setting, "format"))
     readers: dict[str, Callable[[Iterable[Placed], Remarks], Iterator[Record]]] = {
         "canonical": read_canonical,
         "doccano": read_doccano,

@@ -1,18 +1,48 @@
 """Tags in any of the usual schemes to ranges of tokens."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from relook.corpus.records import Mention, Remarks
 
 _TAG = re.compile(r"O|[BIMESLU][-_]\S.*", re.IGNORECASE | re.ASCII)
+# A way to write tags, and how to rewrite it in the usual way.
+_USUAL = _TAG, r"\g<0>"
+_SUFFIXED = re.compile(r"(\S.*)[-_]([BIMESLU])"), r"\2-\1"
+_UNTYPED = re.compile("[BIMESLU]"), r"\g<0>-ENTITY"
+_BARE = re.compile(r"[^\W\d_]\S*"), r"I-\g<0>"
 _SYNONYMS = {"M": "I", "L": "E", "U": "S"}  # BMES and BILOU
+
+# A tag in the usual spelling, or None for what is no tag.
+Spelling = Callable[[str], str | None]
 
 
 @lru_cache(maxsize=4096)
 def is_tag(text: str) -> bool:
     return _TAG.fullmatch(text) is not None
+
+
+def find_spelling(sample: Iterable[str], names: Sequence[str]) -> Spelling:
+    """How a file writes its tags: B-PER, PER-B, only B, only PER, or numbers with `names`."""
+    named = {str(number): name for number, name in enumerate(names)}
+    counts = Counter(named.get(tag, tag) for tag in sample)
+    has_outside = counts.pop("O", 0) + counts.pop("o", 0) > 0 or bool(names)
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return 2 * sum(count for tag, count in counts.items() if test(tag)) >= counts.total()
+
+    spellings = [_USUAL, _SUFFIXED, _UNTYPED, *([_BARE] if has_outside else [])]
+    pattern, template = next((s for s in spellings if mostly(s[0].fullmatch)), _USUAL)
+
+    @lru_cache(maxsize=4096)
+    def respell(written: str) -> str | None:
+        tag = named.get(written, written)
+        match = pattern.fullmatch(tag)
+        return tag if is_tag(tag) else match.expand(template) if match else None
+
+    return respell
 
 
 class TagReader:

@@ -9,12 +9,17 @@ from relook.text.units import is_unspaced
 
 
 def choose_joint(sentences: Iterable[Sequence[str]]) -> str:
-    """Nothing for character-level Chinese, which may keep Latin words whole. Else one space."""
+    """Nothing for a character-level corpus, else one space.
+
+    Chinese ones may keep Latin words whole. Others show themselves by having spaces as tokens.
+    """
     counts = Counter(chain.from_iterable(sentences))
     chinese = {token: count for token, count in counts.items() if is_unspaced([token])}
     characters = sum(count for token, count in chinese.items() if len(token) == 1)
     longer = sum(count for token, count in counts.items() if len(token) > 1)
     chinese_words = sum(chinese.values()) - characters
+    if counts[" "] and 20 * longer <= counts.total():
+        return ""
     return "" if characters > longer and characters >= 20 * chinese_words else " "
 
 

@@ -14,7 +14,7 @@ def render_page(run: dict[str, Any]) -> str:
     return templates.get_template("report.html").render(**run, verdict=verdict(run))
 
 
-def summary(run: dict[str, Any]) -> str:
+def score_table(run: dict[str, Any]) -> str:
     lines = [f"{'':6}{'base F1':>9}{'final F1':>10}{'fixed':>7}{'broken':>8}{'looked up':>11}"]
     lines += [
         f"{split:6}{100 * m['base']['f1']:9.1f}{100 * m['final']['f1']:10.1f}"

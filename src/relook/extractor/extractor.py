@@ -20,7 +20,7 @@ class Extractor:
         for number, text in enumerate(batch):
             if not isinstance(text, str):
                 raise RelookError(f"texts[{number}] is {type(text).__name__}. Pass strings.")
-            if problem := size_problem(text):
+            if problem := size_problem(text, self._looks.max_characters):
                 raise RelookError(f"texts[{number}]: {problem}")
         with self._turn:
             return [trace.final for trace in self._looks.trace(batch)]

@@ -1,4 +1,4 @@
-"""The model folder. docs/formats.md describes it."""
+"""The model folder. docs/api.md describes it."""
 
 import shutil
 from pathlib import Path

@@ -8,9 +8,12 @@ from relook.fusion.second_look import Answer, SecondLook, blend
 from relook.models.alignment import decode
 from relook.models.tagger import Tagger
 from relook.settings import SampleSettings
-from relook.text.chunks import in_chunks
+from relook.text.chunks import MAX_TEXT_CHARACTERS, in_chunks
 from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import Reading, first_look
+
+# A text's lattices take about 250 bytes a unit and label.
+_MAX_CHARACTERS_TIMES_LABELS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Looks:
     second: SecondLook | None
     sample: SampleSettings
     blend: float
+
+    @property
+    def max_characters(self) -> int:
+        return min(MAX_TEXT_CHARACTERS, _MAX_CHARACTERS_TIMES_LABELS // len(self.base.tags.labels))
 
     def trace(self, texts: Iterable[str]) -> Iterator[Trace]:
         for chunk in in_chunks(texts):

@@ -9,7 +9,6 @@ from relook.settings import FusionSettings
 from relook.text.units import Splitter, Units
 from relook.uncertainty.questions import Question
 
-_FEWEST_PIECES_A_HIT = 16
 _CHARACTERS_A_PIECE = 12  # Generous: it only spares splitting text that cannot fit.
 
 
@@ -39,7 +38,7 @@ def knowledge_pieces(splitter: Splitter, found: Sequence[Sequence[Hit]], room: i
     ranked = {hit.title: hit for rank in zip_longest(*found) for hit in rank if hit is not None}
     if not ranked:
         return []
-    share = max(room // max(len(found), *map(len, found)), _FEWEST_PIECES_A_HIT)
+    share = room // max(len(found), min(len(ranked), 2))
     divider = splitter.split("|").pieces[0]
     pieces: list[int] = []
     for hit in ranked.values():
@@ -47,5 +46,5 @@ def knowledge_pieces(splitter: Splitter, found: Sequence[Sequence[Hit]], room: i
             break
         text = f"{hit.title}: {hit.text[: share * _CHARACTERS_A_PIECE]}"
         own = list(chain.from_iterable(splitter.split(text).pieces))
-        pieces += [*own[: share - len(divider)], *divider]
+        pieces += [*own[: max(share - len(divider), 1)], *divider]
     return pieces[:room]

@@ -51,6 +51,7 @@ class EmbeddedIndex:
                     f"{INDEX_FORMAT}. Upgrade Relook."
                 )
             self._schema, self._searcher = _open_read_only(folder)
+            self._search("a", 1)  # Some of the files are first read by a search.
         except ValueError as error:
             raise RelookError(
                 f"{folder}: the index is damaged ({error}). Build it again."

@@ -3,10 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
+
+from relook.errors import RelookError
 
 Fact = tuple[str, str]
 # A title with what one row of a file says of it. A bare name has no facts.
@@ -51,7 +53,7 @@ def gather(statements: Iterable[Statement]) -> Iterator[Subject]:
 
     A subject's rows may lie far apart in a file larger than memory, so SQLite sorts them on disk.
     """
-    with closing(sqlite3.connect("")) as database:
+    with _scratch_database() as database:
         database.execute("CREATE TABLE runs (title TEXT, facts TEXT)")
         database.executemany(
             "INSERT INTO runs VALUES (?, ?)",
@@ -69,6 +71,17 @@ def gather(statements: Iterable[Statement]) -> Iterator[Subject]:
         for title, runs in groupby(rows, itemgetter(0)):
             facts = (tuple(fact) for _, run in runs for fact in json.loads(run))
             yield Subject(title, list(dict.fromkeys(facts)))
+
+
+@contextmanager
+def _scratch_database() -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect("")) as database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise RelookError(
+            f"the knowledge cannot be sorted on disk ({error}). Set TMPDIR to a folder with room."
+        ) from error
 
 
 def _reading_order(predicate: str) -> tuple[bool, bool]:

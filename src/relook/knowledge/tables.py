@@ -59,7 +59,7 @@ def _literal(line: str, separator: str) -> list[str]:
     all_quoted = all(_QUOTED.fullmatch(cell) for cell in cells if cell)
     return [
         cell[1:-1].replace('""', '"')
-        if _QUOTED.fullmatch(cell) and (all_quoted or '""' in cell[1:-1] or "\n" in cell)
+        if _QUOTED.fullmatch(cell) and (all_quoted or re.search('[",;\n]', cell[1:-1]))
         else cell
         for cell in cells
     ]

@@ -11,6 +11,7 @@ import time
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
+from relook.pipeline.summary import PRINTED_LATER, summary
 from relook.storage import write_json
 
 
@@ -18,8 +19,12 @@ def run_pipeline(arguments: list[str]) -> int:
     """`dvc repro` from Relook's own environment, whether or not that is on the PATH."""
     workspace_settings()  # DVC's own messages about params.yaml are less exact.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-    environment = {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1"}
-    return subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=environment)
+    environment = {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1", PRINTED_LATER: "1"}
+    started = time.time()
+    code = subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=environment)
+    if code == 0 and layout.RUN.is_file() and layout.RUN.stat().st_mtime > started:
+        print(summary())
+    return code
 
 
 def run_stage(name: str, fold: int | None) -> None:

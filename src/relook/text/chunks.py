@@ -19,7 +19,7 @@ def in_chunks(texts: Iterable[str]) -> Iterator[list[str]]:
         yield chunk
 
 
-def size_problem(text: str) -> str | None:
-    if len(text) <= MAX_TEXT_CHARACTERS:
+def size_problem(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str | None:
+    if len(text) <= limit:
         return None
-    return f"the text is over the limit of {MAX_TEXT_CHARACTERS:,} characters. Split it."
+    return f"the text is over the limit of {limit:,} characters. Split it."

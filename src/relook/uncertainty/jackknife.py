@@ -11,7 +11,7 @@ from relook.settings import SampleSettings
 from relook.storage import read_json
 from relook.text.chunks import in_chunks
 from relook.uncertainty.components import Component, novel_components
-from relook.uncertainty.questions import ask
+from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import first_look
 
 
@@ -33,6 +33,16 @@ def sample_fold(
                 found = reading.components(settings.threshold)
                 novel = novel_components(found, earlier[number], settings.overlap)
                 earlier[number] += novel
-                for question in ask(tagger, reading, novel, settings):
+                for question in _about(novel, ask(tagger, reading, found, settings), settings):
                     yield {"sentence": number, "checkpoint": checkpoint, "question": question}
                 advance(1)
+
+
+def _about(
+    novel: list[Component], questions: list[Question], settings: SampleSettings
+) -> list[Question]:
+    """Questions with a novel component. They still mask their others, as in prediction."""
+    units = {unit for component in novel for unit in range(*component)}
+    return [
+        q for q in questions if not settings.uncertainty or any(c.start in units for c in q.masked)
+    ]

@@ -10,6 +10,9 @@ from relook.text.windows import Window
 from relook.uncertainty.components import Component
 from relook.uncertainty.readings import Reading
 
+# More would leave each too little of the room for knowledge.
+MAX_COMPONENTS_A_PASS = 6
+
 
 class Question(NamedTuple):
     """One pass of the second look: a window, its provisional tags, and what is in doubt there."""
@@ -47,8 +50,8 @@ def ask(
         masked = [Component(max(c.start, window.start), min(c.end, window.end)) for c in near]
         if not settings.uncertainty:
             masked = [Component(window.start, window.end)]
-        groups = [masked] if settings.components == "together" else [[c] for c in masked]
-        for group in filter(None, groups):
+        size = MAX_COMPONENTS_A_PASS if settings.components == "together" else 1
+        for group in (masked[first : first + size] for first in range(0, len(masked), size)):
             queries = (units.text[slice(*units.offsets(*component))] for component in group)
             provisional = tuple(path[window.start : window.end])
             questions.append(

@@ -12,6 +12,7 @@ from relook.text.chunks import MAX_TEXT_CHARACTERS, size_problem
 
 _SPAN = re.compile(r"(T\S*)\s+(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 _RELATION = re.compile(r"(R\S*)\s+(\S+) [^\s:]+:(\S+) [^\s:]+:(\S+)\s*")
+_EVENT = re.compile(r"(E\d+|\*)\s|R.*:E\d+\b")  # Also a relation to one.
 # Attributes, modifiers, normalisations and notes say nothing of spans or relations.
 _IGNORED = re.compile(r"[AMN]\d*\s|#|\s*$")
 
@@ -36,10 +37,10 @@ def _document(file: Path, encoding: str, remarks: Remarks, setting: str) -> Reco
         if span := _SPAN.fullmatch(line):
             numbers[span[1]] = len(mentions)
             mentions.append(_mention(span, text, f"{file}, line {number}"))
+        elif _EVENT.match(line):
+            remarks.add(f"{file}, line {number}", "events and equivalences are left out.")
         elif link := _RELATION.fullmatch(line):
             links.append((link[1], link[3], link[4], link[2]))
-        elif re.match(r"(E\d+|\*)\s", line):
-            remarks.add(f"{file}, line {number}", "events and equivalences are left out.")
         elif not _IGNORED.match(line):
             raise line_error(
                 file, number, "not a brat annotation, such as `T1 PER 0 4 Feld`. Correct it."

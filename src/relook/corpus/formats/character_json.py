@@ -37,6 +37,9 @@ def read_canonical(values: Iterable[Placed], remarks: Remarks) -> Iterator[Recor
         yield Record(place, record.text, mentions, link_by_id(links, numbers, place))
 
 
+_SPAN_KEYS = ("entities", "label", "labels", "annotations")
+
+
 class _DoccanoSpan(BaseModel):
     id: int | str | None = None
     start_offset: int
@@ -53,14 +56,14 @@ class _DoccanoRelation(BaseModel):
 
 class _Doccano(BaseModel):
     text: str = Field(validation_alias=AliasChoices("text", "data"))
-    spans: list[Any] = Field(
-        validation_alias=AliasChoices("entities", "label", "labels", "annotations")
-    )
+    spans: list[Any] = Field(validation_alias=AliasChoices(*_SPAN_KEYS))
     relations: list[_DoccanoRelation] = []
 
 
 def read_doccano(values: Iterable[Placed], remarks: Remarks) -> Iterator[Record]:
     for place, value in values:
+        if isinstance(value, dict) and any(map(value.get, _SPAN_KEYS)):
+            value = {key: v for key, v in value.items() if v or key not in _SPAN_KEYS}
         record = as_shape(_Doccano, value, place)
         spans = [as_shape(_DoccanoSpan, _with_keys(span), place) for span in record.spans]
         if any(isinstance(span.label, int) for span in spans):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from relook.corpus.tagging import is_tag
+from relook.corpus.tagging import Spelling, find_spelling, is_tag
 from relook.errors import RelookError
 from relook.settings import ReadingSettings, setting_name
 
@@ -31,6 +31,10 @@ _PHRASE_CHUNKS = {
     "VC",
     "PC",
 }
+_ID_HEADINGS = [
+    re.compile(rf"({name})[ _]?(#|id|idx|no|number)?") for name in ("sent|sentence", "doc|document")
+]
+_NUMBERING = re.compile(r"\d+([-_.:]\d+)*")
 _SPACES = re.compile(" +")
 
 
@@ -42,6 +46,7 @@ class Layout:
     token: int
     tag: int
     width: int
+    respell: Spelling
     header: int = 0
     sentence: int | None = None
 
@@ -91,8 +96,11 @@ def find_layout(
     token = given(settings.token_column, _TOKEN_HEADINGS)
     if token is None:
         token = _token_column(columns, tag)
-    sentence = next((n for n, name in enumerate(headings) if name.startswith("sent")), None)
-    return Layout(separator, token, tag, width, header, sentence)
+    respell = find_spelling(columns[tag] if tag < len(columns) else [], settings.tag_names or [])
+    ids = (
+        n for pattern in _ID_HEADINGS for n, name in enumerate(headings) if pattern.fullmatch(name)
+    )
+    return Layout(separator, token, tag, width, respell, header, next(ids, None))
 
 
 def _find_header(rows: Sequence[tuple[int, list[str]]]) -> tuple[int, list[str]]:
@@ -126,4 +134,6 @@ def _token_column(columns: Sequence[Sequence[str]], tag: int) -> int:
 def _is_numbering(cells: Sequence[str]) -> bool:
     """Token or sentence numbers: nearly all digits, or one id repeated from row to row."""
     repeated = sum(one == other for one, other in pairwise(cells))
-    return sum(map(str.isdigit, cells)) > 0.9 * len(cells) or repeated > 0.7 * len(cells)
+    return sum(1 for cell in cells if _NUMBERING.fullmatch(cell)) > 0.9 * len(
+        cells
+    ) or repeated > 0.7 * len(cells)

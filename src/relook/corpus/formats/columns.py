@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relook.corpus.formats.column_layout import Layout, find_layout, split_cells
 from relook.corpus.records import Record, Remarks
-from relook.corpus.tagging import TagReader, is_tag
+from relook.corpus.tagging import TagReader
 from relook.lines import line_error
 from relook.settings import ReadingSettings, setting_name
 
@@ -50,26 +50,29 @@ def _sentences(
         is_break = not cells or cells[0].upper().startswith("-DOCSTART-")
         # With spaces between columns, a row of another width has its cells in the wrong places.
         aligned = len(cells) == layout.width or layout.separator != " " or "\t" in line
-        is_row = not is_break and aligned and len(cells) > last_column and is_tag(cells[layout.tag])
-        if is_row and layout.sentence is not None and layout.sentence < len(cells):
+        has_tag_cell = not is_break and aligned and len(cells) > last_column
+        tag = layout.respell(cells[layout.tag]) if has_tag_cell else None
+        if tag and layout.sentence is not None and layout.sentence < len(cells):
             is_break = cells[layout.sentence] not in ("", sentence_id)
             sentence_id = cells[layout.sentence] or sentence_id
         if is_break and tokens:
             yield start, tokens, tags
             tokens, tags = [], []
-        if is_row:
+        if tag:
             start = start if tokens else number
             tokens.append(sys.intern(cells[layout.token] or " "))
-            tags.append(cells[layout.tag])
-        elif not is_break and not _is_comment(line, above_sentence=not tokens):
+            tags.append(tag)
+        elif not is_break and not _is_comment(cells, layout, above_sentence=not tokens):
             raise line_error(path, number, _describe_bad_row(cells, layout, setting))
     if tokens:
         yield start, tokens, tags
 
 
-def _is_comment(line: str, *, above_sentence: bool) -> bool:
-    """A lone hashtag is a token that lacks its tag."""
-    return line.startswith("#") and len(line.split()) > (1 if above_sentence else 2)
+def _is_comment(cells: list[str], layout: Layout, *, above_sentence: bool) -> bool:
+    """A hashtag alone, or in a row of the usual width, is a token whose tag is at fault."""
+    if re.fullmatch("#+( .*)?", cells[0]):
+        return len(" ".join(cells).split()) > (1 if above_sentence else 2)
+    return cells[0].startswith("#") and above_sentence and len(cells) not in (1, layout.width)
 
 
 def _describe_bad_row(cells: list[str], layout: Layout, setting: str) -> str:
@@ -80,7 +83,8 @@ def _describe_bad_row(cells: list[str], layout: Layout, setting: str) -> str:
         return f"{len(cells)} columns, where other lines have {layout.width}. Correct the line."
     return (
         f'"{cells[layout.tag][:60]}" in column {layout.tag + 1} is not a tag such as O, B-PER or '
-        f"I-PER. Correct it, or set {setting_name(setting, 'tag_column')} or "
+        f"I-PER. Correct it, or set {setting_name(setting, 'tag_column')}, "
+        f"{setting_name(setting, 'tag_names')} or "
         f"{setting_name(setting, 'format')}."
     )
 

@@ -3,48 +3,58 @@
 from collections.abc import Sequence
 from typing import Any
 
+from relook.corpus.records import Remarks
 from relook.errors import RelookError
 from relook.json_lines import Placed
 from relook.settings import CorpusFormat
 
 
-def json_format(values: Sequence[Placed], setting: str) -> CorpusFormat:
+def json_format(values: Sequence[Placed], remarks: Remarks, setting: str) -> CorpusFormat:
     """The first record that shows a format settles it. Unlabelled ones may fit several."""
-    for _, value in values:
-        if isinstance(value, dict) and (found := _shown_format(value)):
-            return found
-    if not values or (isinstance(values[0][1], dict) and "entities" in values[0][1]):
+    records = [value for _, value in values if isinstance(value, dict)]
+    shown = next(filter(None, map(_shown_format, records)), None)
+    # Predictions keep their input's keys, so `entities` must win over gold labels beside it.
+    if all(map(_is_canonical, records)):
+        if shown not in (None, "canonical") and not any(record["entities"] for record in records):
+            remarks.add(
+                values[0][0], f"`entities` is read, and is empty. For {shown}, set {setting}."
+            )
         return "canonical"
-    place, first = values[0]
-    keys = ", ".join(list(first)[:10]) if isinstance(first, dict) else ""
+    if shown or "entities" in records[0]:
+        return shown or "canonical"
     raise RelookError(
-        f"{place}: no labels in a known format (keys: {keys or 'none'}). "
+        f"{values[0][0]}: no labels in a known format (keys: {', '.join(list(records[0])[:10])}). "
         f"Write `text` and `entities` on each line, or set {setting}."
     )
 
 
+def _is_canonical(record: dict[str, Any]) -> bool:
+    entities = record.get("entities")
+    if "text" not in record or not isinstance(entities, list):
+        return False
+    return all(isinstance(e, dict) and {"start", "label"} <= e.keys() for e in entities)
+
+
 def _shown_format(record: dict[str, Any]) -> CorpusFormat | None:
-    if isinstance(record.get("data"), dict) or "annotation_id" in record:
+    if (isinstance(record.get("data"), dict) and "text" not in record) or "annotation_id" in record:
         return "label-studio"
     entities = record.get("entities")
-    entity = entities[0] if isinstance(entities, list) and entities else None
-    if isinstance(entity, dict) and {"start", "label"} <= entity.keys() and "text" in record:
+    if entities and _is_canonical(record):
         return "canonical"
     if "tokens" in record:
         if "entity_mentions" in record:
             return "genia"
         if record.keys() & {"ner_tags", "tags", "labels"}:
             return "tokens"
-        return "spert" if entity is not None or (entities == [] and "text" not in record) else None
+        return "spert" if entities or (entities == [] and "text" not in record) else None
     if isinstance(record.get("label"), dict):
         return "cluener"
     firsts = [field[0] for field in record.values() if isinstance(field, list) and field]
     if any(isinstance(item, dict) and {"start", "labels"} <= item.keys() for item in firsts):
         return "label-studio"
-    if entity is not None:
-        return (
-            "canonical" if isinstance(entity, dict) and "start_offset" not in entity else "doccano"
-        )
+    if isinstance(entities, list) and entities:
+        is_ours = isinstance(entities[0], dict) and "start_offset" not in entities[0]
+        return "canonical" if is_ours else "doccano"
     is_doccano = any(
         isinstance(record.get(key), list) for key in ("label", "labels", "annotations")
     )

@@ -1,11 +1,13 @@
 """Label Studio's JSON and JSON-MIN exports."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
+from relook.document import Relation
 from relook.errors import RelookError
 from relook.json_lines import Placed, as_shape
 
@@ -17,18 +19,19 @@ _BOOKKEEPING = {"created_at", "updated_at", "annotator", "id"}
 class _Region(BaseModel):
     start: int
     end: int
-    labels: list[str] = Field(min_length=1)
     text: str | None = None
+    labels: list[str] = []
+    taxonomy: list[list[str]] = []
 
     def mentions(self) -> list[Mention]:
-        return [Mention(self.start, self.end, label, self.text) for label in self.labels]
+        labels = self.labels or ["/".join(branch) for branch in self.taxonomy]
+        return [Mention(self.start, self.end, label, self.text) for label in labels]
 
 
 class _Result(BaseModel):
     type: str
     id: str | int = ""
-    to_name: str = "text"
-    value: Any = None
+    value: dict[str, Any] = {}
     from_id: str | int = ""
     to_id: str | int = ""
     direction: str = "right"
@@ -42,52 +45,70 @@ class _Annotation(BaseModel):
 
 
 class _Task(BaseModel):
-    data: dict[str, Any]
+    """In JSON-MIN, the data and the regions are the extra keys."""
+
+    id: int | str | None = None
+    data: Any = None
     annotations: list[_Annotation] = Field(
         [], validation_alias=AliasChoices("annotations", "completions")
     )
 
 
-class _MinimalTask(BaseModel, extra="allow"):
-    id: int | str | None = None
+class _Labelled(NamedTuple):
+    place: str
+    fields: dict[str, Any]
+    mentions: list[Mention]
+    relations: list[Relation]
 
 
 def read_label_studio(values: Iterable[Placed], remarks: Remarks) -> Iterator[Record]:
-    minimal: dict[Any, Record] = {}
+    tasks: dict[Any, _Labelled] = {}
     for place, value in values:
-        if isinstance(value, dict) and isinstance(value.get("data"), dict):
-            record = _full_task(as_shape(_Task, value, place), place, remarks)
-            yield from [record] if record else []
+        task = as_shape(_Task, value, place)
+        is_full = isinstance(task.data, dict)
+        labelled = _full(task, place, remarks) if is_full else _minimal(value, place)
+        key = place if is_full or task.id is None else task.id  # JSON-MIN has a row an annotation.
+        if labelled is None:
+            remarks.add(place, _UNFINISHED)
             continue
-        # JSON-MIN repeats a task for each of its annotations.
-        task = as_shape(_MinimalTask, value, place)
-        record = _minimal_task(value, place, remarks)
-        if record and task.id in minimal:
+        if key in tasks:
             remarks.add(place, _SEVERAL)
-        if record:
-            minimal[place if task.id is None else task.id] = record
-    yield from minimal.values()
+        tasks[key] = labelled
+    name = _text_field(list(tasks.values()))
+    for place, fields, mentions, relations in tasks.values():
+        if not isinstance(fields.get(name), str):
+            raise RelookError(f"{place}: the task has no text in its field `{name}`. Add it.")
+        yield Record(place, fields[name], mentions, relations)
 
 
-def _full_task(task: _Task, place: str, remarks: Remarks) -> Record | None:
+def _full(task: _Task, place: str, remarks: Remarks) -> _Labelled | None:
     submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     if not submitted:
-        remarks.add(place, _UNFINISHED)
         return None
     if len(submitted) > 1:
         remarks.add(place, _SEVERAL)
     results = sorted(submitted, key=lambda annotation: annotation.ground_truth)[-1].result
-    regions = [result for result in results if result.type == "labels"]
     if any(result.type in ("hypertextlabels", "paragraphlabels") for result in results):
         raise RelookError(f"{place}: spans are marked on HTML or paragraphs. Label plain text.")
+    # A region's notes and choices are further results with its id. Its labels come first.
+    regions = sorted((r for r in results if "start" in r.value), key=lambda r: r.type != "labels")
     mentions: list[Mention] = []
     numbers: dict[str | int, int] = {}
     for region in regions:
-        numbers.setdefault(region.id, len(mentions))
-        mentions += as_shape(_Region, region.value, place).mentions()
+        if region.type != "labels" and region.id in numbers:
+            continue
+        marked = (
+            as_shape(_Region, region.value, place).mentions()
+            if region.type in ("labels", "taxonomy")
+            else []
+        )
+        if marked:
+            numbers.setdefault(region.id, len(mentions))
+            mentions += marked
+        else:
+            remarks.add(place, "a span with no label is left out.")
     links = [link for result in results if result.type == "relation" for link in _links(result)]
-    text = _find_text(task.data, regions[0].to_name if regions else "text", place)
-    return Record(place, text, mentions, link_by_id(links, numbers, place))
+    return _Labelled(place, task.data, mentions, link_by_id(links, numbers, place))
 
 
 def _links(result: _Result) -> Iterator[tuple[str, str | int, str | int, str]]:
@@ -98,27 +119,24 @@ def _links(result: _Result) -> Iterator[tuple[str, str | int, str | int, str]]:
             yield label, result.to_id, result.from_id, label
 
 
-def _minimal_task(task: dict[str, Any], place: str, remarks: Remarks) -> Record | None:
-    regions = [
-        as_shape(_Region, item, place)
+def _minimal(task: dict[str, Any], place: str) -> _Labelled | None:
+    mentions = [
+        mention
         for field in task.values()
         if isinstance(field, list)
         for item in field
         if isinstance(item, dict) and "start" in item
+        for mention in as_shape(_Region, item, place).mentions()
     ]
-    if not regions and not task.get("annotation_id"):
-        remarks.add(place, _UNFINISHED)
-        return None
-    mentions = [mention for region in regions for mention in region.mentions()]
-    return Record(place, _find_text(task, "text", place), mentions)
+    return _Labelled(place, task, mentions, []) if mentions or task.get("annotation_id") else None
 
 
-def _find_text(data: dict[str, Any], name: str, place: str) -> str:
-    texts = {k: v for k, v in data.items() if isinstance(v, str) and k not in _BOOKKEEPING}
-    for key in (name, "text", *(texts if len(texts) == 1 else ())):
-        if key in texts:
-            return texts[key]
-    raise RelookError(
-        f"{place}: cannot tell which field is the text (found: {', '.join(texts) or 'none'}). "
-        "Name it `text`."
-    )
+def _text_field(tasks: Sequence[_Labelled]) -> str:
+    """An export does not say which field was labelled. It is the one that holds the quotes."""
+    evidence = Counter[str]()
+    for _, fields, mentions, _ in tasks:
+        for name, text in fields.items():
+            if isinstance(text, str) and name not in _BOOKKEEPING:
+                quotes = ((m.quote, text[m.start : m.end]) for m in mentions[:5] if m.quote)
+                evidence[name] += sum((q in text) + (q == covered) for q, covered in quotes)
+    return max(evidence, key=lambda name: (evidence[name], name == "text"), default="text")

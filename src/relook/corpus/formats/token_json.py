@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
-from relook.corpus.tagging import TagReader, is_tag
+from relook.corpus.tagging import TagReader, find_spelling
 from relook.errors import RelookError
 from relook.json_lines import Placed, as_shape
 
@@ -47,19 +47,19 @@ def read_token_tags(
     values: Iterable[Placed], remarks: Remarks, *, names: Sequence[str], setting: str
 ) -> Iterator[Record]:
     reader = TagReader()
-    named: dict[int | str, str] = dict(enumerate(names))
-    for place, value in values:
-        record = as_shape(_Tagged, value, place)
+    records = [(place, as_shape(_Tagged, value, place)) for place, value in values]
+    respell = find_spelling((str(tag) for _, record in records for tag in record.ner_tags), names)
+    for place, record in records:
         if len(record.tokens) != len(record.ner_tags):
             raise RelookError(
                 f"{place}: {len(record.tokens)} tokens but {len(record.ner_tags)} tags. "
                 "Give each token one tag."
             )
-        tags = [named.get(tag, str(tag)) for tag in record.ner_tags]
-        if (wrong := next((tag for tag in tags if not is_tag(tag)), None)) is not None:
+        tags = [respell(str(tag)) or "" for tag in record.ner_tags]
+        if "" in tags:
             raise RelookError(
-                f"{place}: {wrong[:60]!r} is not a tag such as O or B-PER. "
-                f"If tags are numbers, list all their names in order in {setting}."
+                f"{place}: {str(record.ner_tags[tags.index('')])[:60]!r} is not a tag such as O or "
+                f"B-PER. If tags are numbers, list all their names in order in {setting}."
             )
         yield Record(place, record.tokens, reader.mentions(tags, place))
     reader.report(remarks)

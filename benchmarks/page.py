@@ -1,0 +1,26 @@
+"""Writes docs/results.md from benchmarks/results: `python benchmarks/page.py`."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from relook.storage import read_json
+
+HERE = Path(__file__).parent
+
+
+def render() -> str:
+    results = {file.stem: read_json(file) for file in sorted(HERE.glob("results/*.json"))}
+    templates = Environment(
+        loader=FileSystemLoader(HERE),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["percent"] = lambda share: f"{100 * share:.1f}"
+    templates.filters["thousands"] = lambda number: f"{int(number):,}"
+    return templates.get_template("results.md.jinja").render(results)
+
+
+if __name__ == "__main__":
+    (HERE.parent / "docs" / "results.md").write_text(render(), encoding="utf-8")

@@ -1,0 +1,30 @@
+"""What to tell the user when a run ends."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from relook.evaluation.report import score_table
+from relook.pipeline import layout
+from relook.storage import read_documents, read_json
+
+# Set by `relook run`, which prints the summary itself, below DVC's closing lines.
+PRINTED_LATER = "_RELOOK_SUMMARY_PRINTED_LATER"
+
+
+def summary() -> str:
+    run = read_json(layout.RUN)
+    lines = ["", score_table(run)]
+    if Path(run["params"]["data"]["train"]).parent == layout.EXAMPLE:
+        lines.append("The example is invented so that knowledge helps: its scores prove nothing.")
+    labelled = [document.text for document in read_documents(layout.DEV) if document.entities]
+    typable = (text for text in labelled if len(text) < 100 and text.isprintable())
+    sentence = shlex.quote(next(typable, "Your own sentence."))
+    lines.append(f"The model is in {layout.MODEL}, the report in {layout.REPORT}. Next, try:")
+    return "\n".join([*lines, f"  echo {sentence} | {_command()} predict {layout.MODEL}"])
+
+
+def _command() -> str:
+    """After `make run`, Relook is not on the user's PATH."""
+    return "relook" if shutil.which("relook") else shlex.quote(sys.argv[0])
