@@ -4,10 +4,13 @@ BIN := .venv/bin
 # Without bytecode, every stage would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-install setup
+.PHONY: run flow test test-install test-services setup
 
 run: setup
 	$(BIN)/relook run
+
+flow: setup
+	$(BIN)/relook flow run
 
 test: setup
 	$(BIN)/ruff check .
@@ -17,6 +20,9 @@ test: setup
 
 test-install: setup
 	$(BIN)/pytest -m install
+
+test-services: setup
+	$(BIN)/pytest -m services
 
 setup: .venv/installed
 

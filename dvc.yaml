@@ -1,5 +1,6 @@
 # The pipeline. `relook stage NAME` runs Relook's stages/NAME.py.
 # artifacts/plan/NAME.json holds digests of the library code and the users' files behind a stage.
+# Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
 vars:
   - workspace_format: 1
 
@@ -30,6 +31,7 @@ stages:
 
   train_base:
     cmd: relook stage train_base
+    meta: {pool: gpu}
     deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl]
     params: [task, seed, encoder, train]
     outs: [artifacts/base, artifacts/logs/train_base.json]
@@ -38,6 +40,7 @@ stages:
     foreach: ${folds}
     do:
       cmd: relook stage train_fold ${item}
+      meta: {pool: gpu}
       deps: [artifacts/plan/train_fold.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
              artifacts/corpus/folds.json]
       params: [task, seed, encoder, train, jackknife]
@@ -47,6 +50,7 @@ stages:
     foreach: ${folds}
     do:
       cmd: relook stage sample ${item}
+      meta: {pool: gpu}
       deps: [artifacts/plan/sample.json, artifacts/corpus/train.jsonl, "artifacts/folds/${item}"]
       params: [sample]
       outs: ["artifacts/samples/${item}", "artifacts/logs/sample-${item}.json"]
@@ -59,6 +63,7 @@ stages:
 
   train_fusion:
     cmd: relook stage train_fusion
+    meta: {pool: gpu}
     deps: [artifacts/plan/train_fusion.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/index, artifacts/base, artifacts/retrieved.jsonl]
     params: [seed, encoder, train, sample, retrieve, fusion]
@@ -66,6 +71,7 @@ stages:
 
   tune:
     cmd: relook stage tune
+    meta: {pool: gpu}
     deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
            artifacts/fusion]
     params: [sample, retrieve, fusion, tune]
@@ -80,6 +86,7 @@ stages:
 
   evaluate:
     cmd: relook stage evaluate
+    meta: {pool: gpu}
     deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
            artifacts/model]
     outs: [artifacts/logs/evaluate.json]

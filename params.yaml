@@ -23,6 +23,12 @@ knowledge:
   files: [examples/harbour/knowledge.csv]
   encoding: utf-8
   format: auto
+  # embedded, elasticsearch, opensearch, or web (which sends text out). All but the first need url.
+  source: embedded
+  url: null
+  index: relook
+  timeout: 30
+  requests_per_second: 1
 
 encoder:
   name: sentence-transformers/all-MiniLM-L6-v2
@@ -71,3 +77,5 @@ tracking:
   # null is MLFLOW_TRACKING_URI, or else mlflow.db in this folder.
   uri: null
   experiment: relook
+  # The name in the model registry. null registers nothing.
+  model: relook

@@ -1,12 +1,15 @@
-"""Index the knowledge files, one document a subject."""
+"""Index the knowledge files, one document a subject, here or on a server."""
 
 from relook.knowledge.base import read_subjects
-from relook.knowledge.embedded import build_index
+from relook.knowledge.folder import build_index
 from relook.pipeline import layout
+from relook.pipeline.fingerprints import knowledge_digest
 from relook.progress import say
 from relook.settings import Settings
+from relook.storage import read_json
 
 
 def main(settings: Settings) -> None:
-    count = build_index(read_subjects(settings.knowledge), layout.INDEX)
-    say(f"knowledge: {count:,} subjects")
+    knowledge, files = settings.knowledge, read_json(layout.PLAN / "index.json")["files"]
+    digest = knowledge_digest(knowledge, files.values())
+    say(f"knowledge: {build_index(read_subjects(knowledge), layout.INDEX, knowledge, digest)}")

@@ -2,13 +2,16 @@
 
 from relook.models.encoder_size import encoder_size
 from relook.pipeline import layout
-from relook.pipeline.plan import plan_stages
+from relook.pipeline.plan import plan_stages, rebuild_mark
 from relook.settings import Settings
 from relook.storage import replacing, write_json
 
 
 def main(settings: Settings) -> None:
     encoder_size(settings.encoder)  # Refuses a wrong encoder before DVC deletes any model.
+    plans = plan_stages(settings)
+    if settings.knowledge.is_server:
+        plans["index"]["rebuild"] = rebuild_mark(settings.knowledge, plans["index"])
     with replacing(layout.PLAN) as folder:
-        for stage, digests in plan_stages(settings).items():
+        for stage, digests in plans.items():
             write_json(folder / f"{stage}.json", digests)

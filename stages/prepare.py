@@ -2,7 +2,6 @@
 
 from relook.corpus.corpus import load_splits
 from relook.pipeline import layout
-from relook.pipeline.plan import remove_unlisted_folds
 from relook.settings import Settings
 from relook.storage import replacing, write_json, write_records
 
@@ -13,4 +12,4 @@ def main(settings: Settings) -> None:
         for name, documents in splits.items():
             write_records(folder / f"{name}.jsonl", (document.to_dict() for document in documents))
         write_json(folder / layout.FOLD_OF_SENTENCE.name, folds)
-    remove_unlisted_folds(settings.folds)
+    layout.remove_unlisted_folds(settings.folds)

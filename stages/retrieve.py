@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from operator import itemgetter
 
-from relook.knowledge.embedded import EmbeddedIndex
+from relook.knowledge.folder import open_source
 from relook.knowledge.source import look_up
 from relook.pipeline import layout
 from relook.progress import say
@@ -17,7 +17,7 @@ def main(settings: Settings) -> None:
     samples = sorted((s for file in files for s in read_records(file)), key=itemgetter("sentence"))
     asked = [Question.from_json(sample["question"]).queries for sample in samples]
     every_query = (query for queries in asked for query in queries)
-    hits = look_up(EmbeddedIndex(layout.INDEX), every_query, settings.retrieve.hits)
+    hits = look_up(open_source(layout.INDEX), every_query, settings.retrieve.hits)
     records = (
         {**sample, "hits": {query: list(map(asdict, hits[query])) for query in queries}}
         for sample, queries in zip(samples, asked, strict=True)

@@ -3,6 +3,7 @@
 import torch
 
 from relook.pipeline import layout
+from relook.pipeline.resuming import resumable
 from relook.settings import Settings
 from relook.storage import read_documents, read_json, replacing, write_json
 from relook.training.first_look import new_tagger, train_tagger
@@ -13,18 +14,19 @@ def main(settings: Settings, fold: int) -> dict[str, list[float]]:
     seen = [n for n, home in enumerate(read_json(layout.FOLD_OF_SENTENCE)) if home != fold]
     seed = settings.seed + 1 + fold
     tagger = new_tagger(corpus, settings.encoder, seed)
-    trained = train_tagger(
-        tagger,
-        [corpus[number] for number in seen],
-        dev,
-        settings=settings.train.model_copy(update={"epochs": settings.jackknife.epochs}),
-        seed=seed,
-        title=f"fold {fold}",
-        keep=settings.jackknife.checkpoints,
-        storage=torch.float16,
-    )
-    names = [f"epoch-{checkpoint.epoch}" for checkpoint in trained.checkpoints]
-    with replacing(layout.FOLDS / str(fold)) as folder:
+    with resumable(f"train_fold@{fold}") as resume, replacing(layout.FOLDS / str(fold)) as folder:
+        trained = train_tagger(
+            tagger,
+            [corpus[number] for number in seen],
+            dev,
+            settings=settings.train.model_copy(update={"epochs": settings.jackknife.epochs}),
+            seed=seed,
+            title=f"fold {fold}",
+            keep=settings.jackknife.checkpoints,
+            storage=torch.float16,
+            resume=resume,
+        )
+        names = [f"epoch-{checkpoint.epoch}" for checkpoint in trained.checkpoints]
         for name, checkpoint in zip(names, trained.checkpoints, strict=True):
             tagger.save(folder / name, checkpoint.weights)
         write_json(folder / "fold.json", {"checkpoints": names, "trained_on": seen})

@@ -6,9 +6,10 @@ from relook.errors import warn
 from relook.fusion.model import FusionTagger
 from relook.fusion.second_look import SecondLook
 from relook.fusion.training import fusion_examples, train_fusion
-from relook.knowledge.embedded import EmbeddedIndex
+from relook.knowledge.folder import open_source
 from relook.models.tagger import Tagger
 from relook.pipeline import layout
+from relook.pipeline.resuming import resumable
 from relook.settings import Settings
 from relook.storage import read_documents, read_records, replacing, write_json
 from relook.uncertainty.readings import first_look
@@ -23,14 +24,14 @@ def main(settings: Settings) -> dict[str, list[float]]:
     tagger = FusionTagger.from_encoder(settings.encoder, labels=labels, units=units)
     corpus, retrieved = read_documents(layout.TRAIN), read_records(layout.RETRIEVED)
     examples = list(fusion_examples(tagger, corpus, retrieved, settings.fusion))
-    with replacing(layout.FUSION) as folder:
+    with resumable("train_fusion") as resume, replacing(layout.FUSION) as folder:
         write_json(folder / "training.json", {"examples": len(examples)})
         if not examples:
             warn("the fold models were sure of everything, so there is no second look to train.")
             return {}
         look = SecondLook(
-            tagger, EmbeddedIndex(layout.INDEX), settings.retrieve.hits, settings.fusion
+            tagger, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion
         )
-        trained = train_fusion(look, examples, dev, readings, settings)
+        trained = train_fusion(look, examples, dev, readings, settings, resume)
         tagger.save(folder, trained.checkpoints[0].weights)
     return trained.curves

@@ -1,8 +1,10 @@
 import json
+import os
 import string
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -11,6 +13,12 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from relook.cli.main import main
+from relook.extractor.folder import Manifest, write_model
+from relook.fusion.model import FusionTagger
+from relook.knowledge.folder import build_index
+from relook.knowledge.subjects import Subject
+from relook.models.tagger import Tagger
+from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
 
 settings.register_profile(
     "seeded",
@@ -21,6 +29,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# No test may reach a server, or use a secret, of the person who runs it.
+for name in [name for name in os.environ if name.startswith(("MLFLOW_", "PREFECT_", "RELOOK_"))]:
+    del os.environ[name]
+os.environ |= {"no_proxy": "127.0.0.1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 torch.set_num_threads(1)  # Tiny models only lose time to threads.
 
 
@@ -48,6 +60,19 @@ def cli(capsys, monkeypatch):
         return Result(1, out, err + code) if isinstance(code, str) else Result(code or 0, out, err)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path):
+    """Commands set variables for the libraries that they call."""
+    folders = {"RELOOK_WEB_CACHE": tmp_path / "web-cache", "PREFECT_HOME": tmp_path / "prefect"}
+    with patch.dict(os.environ, {name: str(folder) for name, folder in folders.items()}):
+        yield
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("relook.knowledge.outages.PAUSES", (0, 0, 0))
 
 
 @pytest.fixture
@@ -111,3 +136,27 @@ def tiny_encoder(tmp_path_factory):
     )
     BertModel(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def folders(tiny_encoder, tmp_path_factory):
+    """An untrained model for each sampler. They doubt everything, so every part of them runs."""
+    root = tmp_path_factory.mktemp("models")
+    torch.manual_seed(0)
+    for name, kind in (("base", Tagger), ("fusion", FusionTagger)):
+        settings = EncoderSettings(name=str(tiny_encoder))
+        tagger = kind.from_encoder(settings, labels=["LOC", "PER"], units="words")
+        torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
+        tagger.save(root / name, tagger.state_dict())
+    build_index(
+        [Subject(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
+    )
+    for sampler in ("marginal", "top_k", "mc_dropout"):
+        sample = SampleSettings(sampler=sampler, passes=3)
+        manifest = Manifest(
+            blend=0.5, sample=sample, retrieve=RetrieveSettings(), fusion=FusionSettings()
+        )
+        write_model(
+            root / sampler, manifest, **{name: root / name for name in ("base", "fusion", "index")}
+        )
+    return root

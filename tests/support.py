@@ -1,10 +1,18 @@
 """Small builders that several test files share."""
 
 import json
+import os
 import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+from ruamel.yaml import YAML
 
 from relook.document import Document, Entity
 from relook.models.lattice import Lattice
@@ -12,6 +20,16 @@ from relook.models.tags import TagSet
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
+BIN = Path(sys.executable).parent
+# With these, the tiny encoder learns the example.
+TINY_RUN = {
+    "folds": [0, 1],
+    "train.learning_rate": 3e-3,
+    "train.head_learning_rate": 5e-3,
+    "jackknife.checkpoints": 2,
+    "fusion.epochs": 10,
+    "retrieve.hits": 1,
+}
 
 
 def read_lines_of_json(path):
@@ -38,3 +56,73 @@ def lattice_of(*units, labels=("X", "Y")):
             tag = 0 if name == "O" else tags.tag(name[2:], "BIES".index(name[0]))
             scores[position, tag] = np.log(probability)
     return Lattice(scores, tags)
+
+
+def environment(**variables):
+    return {
+        **os.environ,
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "OMP_NUM_THREADS": "1",
+        **variables,
+    }
+
+
+def call(*command, cwd=None, **variables):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+    )
+    ran = re.findall(r"> relook stage (\w+) ?(\d*)", done.stdout + done.stderr)
+    stages = [f"{name}@{fold}" if fold else name for name, fold in ran]
+    return SimpleNamespace(code=done.returncode, ran=stages, out=done.stdout, err=done.stderr)
+
+
+def succeed(*command, **options):
+    result = call(*command, **options)
+    assert result.code == 0, result.out + result.err
+    return result
+
+
+def repro(folder, *targets, **variables):
+    return call("dvc", "repro", *targets, cwd=folder, **variables)
+
+
+def change(folder, section, **values):
+    params = YAML().load(folder / "params.yaml")
+    params[section].update(values)
+    YAML().dump(params, folder / "params.yaml")
+
+
+@contextmanager
+def loopback(answer, tls=None):
+    """A server that gives each request to `answer`, which returns a status, a body and headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body, headers = answer(self)
+            content = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = respond
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # Clients that time out hang up.
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

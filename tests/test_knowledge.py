@@ -1,7 +1,7 @@
 import pytest
 from support import CASES, read_lines_of_json
 
-from relook.knowledge.embedded import EmbeddedIndex, build_index
+from relook.knowledge.folder import build_index, open_source
 from relook.knowledge.subjects import Subject
 
 ROWS = [("Ashvale", "type", "town"), ("Feld", "born in", "Ashvale"), ("Ashvale", "code", "0017")]
@@ -158,7 +158,7 @@ def test_titles_then_aliases_then_bm25(tmp_path, query, titles):
         "青岚市",
     ]
     build_index([Subject(name, facts.get(name, [])) for name in names], tmp_path / "index")
-    assert [hit.title for hit in EmbeddedIndex(tmp_path / "index").search([query], 9)[0]] == titles
+    assert [hit.title for hit in open_source(tmp_path / "index").search([query], 9)[0]] == titles
 
 
 def test_types_and_descriptions_lead_a_subjects_text():

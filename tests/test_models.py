@@ -11,7 +11,7 @@ from relook.errors import RelookError
 from relook.models.alignment import decode
 from relook.models.tagger import Tagger
 from relook.settings import EncoderSettings, TrainSettings
-from relook.training import loop
+from relook.training import loop, stepper
 from relook.training.first_look import new_tagger, tagged_rows, train_tagger
 from relook.training.loss import tagging_loss
 
@@ -49,7 +49,7 @@ def test_overfits_then_saves_and_reloads(tagger, tmp_path, storage):
 
 
 def test_trains_in_mixed_precision(tagger, monkeypatch):
-    monkeypatch.setattr(loop, "training_precision", lambda device: torch.bfloat16)
+    monkeypatch.setattr(stepper, "training_precision", lambda device: torch.bfloat16)
     seen = set()
     tagger.head[1].register_forward_hook(
         lambda layer, _, out: seen.add((layer.training, out.dtype))
@@ -64,6 +64,36 @@ def test_trains_on_cuda(tagger):
     trained = train_tagger(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
     assert tagger.device.type == "cuda"
     assert trained.checkpoints[0].dev_f1 == 1
+
+
+@pytest.mark.parametrize("killed_in", [2, 4])
+def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, killed_in):
+    def run(scores, resume):
+        tagger = new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0)
+        return loop.train(
+            tagger,
+            tagged_rows(tagger, CORPUS * 3),
+            loss=lambda rows: tagging_loss(tagger, rows),
+            dev_f1=lambda: scores.pop(0),
+            settings=TrainSettings(epochs=4, batch_size=2),
+            seed=0,
+            title="",
+            keep=2,
+            storage=torch.float16,
+            resume=resume,
+        )
+
+    scores = [0.8, 0.1, 0.2, 0.9]
+    whole = run(scores.copy(), None)
+    with pytest.raises(IndexError):
+        run(scores[: killed_in - 1], tmp_path / "state")
+    resumed = run(scores[killed_in - 1 :], tmp_path / "state")
+    assert [kept.epoch for kept in resumed.checkpoints] == [4, 1]
+    exactly = {} if torch.cuda.is_available() else {"rtol": 0, "atol": 0}
+    torch.testing.assert_close(resumed.curves, whole.curves, **exactly)
+    torch.testing.assert_close(
+        *([c.weights for c in t.checkpoints] for t in (resumed, whole)), **exactly
+    )
 
 
 def test_the_best_epochs_on_dev_are_kept_best_first(tagger):

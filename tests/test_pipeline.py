@@ -1,58 +1,28 @@
 """The real `dvc repro`, with a tiny encoder. One workspace goes through a series of changes."""
 
 import json
-import os
-import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
-from ruamel.yaml import YAML
 from safetensors.torch import load_file
-from support import read_lines_of_json
+from support import TINY_RUN, change, environment, read_lines_of_json, repro, succeed
 
 import relook
 from relook.evaluation.scores import strict_scores
 from relook.pipeline.workspace import create_workspace
 from relook.storage import read_documents, read_json
 
-BIN = Path(sys.executable).parent
 FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
-
-
-def repro(folder, *targets):
-    environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
-    environment |= {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(
-        ["dvc", "repro", *targets], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    ran = re.findall(r"Running stage '(.*)'", done.stdout)
-    return SimpleNamespace(code=done.returncode, ran=ran, out=done.stdout, err=done.stderr)
-
-
-def change(folder, section, **values):
-    params = YAML().load(folder / "params.yaml")
-    params[section].update(values)
-    YAML().dump(params, folder / "params.yaml")
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, tiny_encoder):
     folder = tmp_path_factory.mktemp("pipeline") / "my workspace"
-    settings = {
-        "encoder.name": str(tiny_encoder),
-        "folds": [0, 1],
-        "train.learning_rate": 3e-3,
-        "train.head_learning_rate": 5e-3,
-        "jackknife.checkpoints": 2,
-        "fusion.epochs": 10,
-        "retrieve.hits": 1,
-    }
-    create_workspace(folder, settings)
+    create_workspace(folder, {"encoder.name": str(tiny_encoder), **TINY_RUN})
     first, second = repro(folder), repro(folder)
     assert first.code == second.code == 0, first.err + second.err
     return SimpleNamespace(folder=folder, first=first, second=second)
@@ -130,6 +100,30 @@ def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
         assert set(stages) == set(trained.first.ran) - {"report"}
         assert stages["train_fold@1"].data.tags["relook.cached"] == was_cached
         assert len(client.get_metric_history(stages["train_fold@1"].info.run_id, "dev_f1")) == 4
+
+
+def test_the_model_is_registered_once_and_is_the_champion(trained):
+    assert "relook version 1 is the new champion" in trained.first.err
+    assert "relook version 1 is this model already" in trained.second.err
+
+
+def test_killed_training_resumes_only_with_the_same_inputs(copy):
+    change(copy, "train", epochs=12)
+    command = ["dvc", "repro", "--single-item", "train_base"]
+    with psutil.Popen(command, cwd=copy, env=environment(), stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if b"epoch 1/12" in line)
+        for member in [process, *process.children(recursive=True)]:
+            member.kill()
+    (state,) = (copy / "artifacts/checkpoints").glob("train_base-*")
+    corpus = copy / "artifacts/corpus/dev.jsonl"
+    original = corpus.read_text()
+    corpus.write_text(original.partition("\n")[2])
+    assert "resuming" not in succeed(*command, cwd=copy).err
+    corpus.write_text(original)
+    resumed = succeed(*command, cwd=copy).err
+    assert "resuming after epoch" in resumed
+    assert "epoch 1/12" not in resumed
+    assert not state.exists()
 
 
 def test_changed_knowledge_retrains_no_base_or_fold_model(copy):

@@ -7,44 +7,15 @@ import subprocess
 import sys
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CASES, read_lines_of_json
 
 import relook
-from relook.extractor.folder import Manifest, load_looks, write_model
-from relook.fusion.model import FusionTagger
-from relook.knowledge.embedded import build_index
-from relook.knowledge.subjects import Subject
-from relook.models.tagger import Tagger
-from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
+from relook.extractor.folder import load_looks
 
 AWKWARD = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
 SAMPLERS = ["marginal", "top_k", "mc_dropout"]
-
-
-@pytest.fixture(scope="module")
-def folders(tiny_encoder, tmp_path_factory):
-    root = tmp_path_factory.mktemp("models")
-    torch.manual_seed(0)
-    for name, kind in (("base", Tagger), ("fusion", FusionTagger)):
-        settings = EncoderSettings(name=str(tiny_encoder))
-        tagger = kind.from_encoder(settings, labels=["LOC", "PER"], units="words")
-        torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
-        tagger.save(root / name, tagger.state_dict())
-    build_index(
-        [Subject(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
-    )
-    for sampler in SAMPLERS:
-        sample = SampleSettings(sampler=sampler, passes=3)
-        manifest = Manifest(
-            blend=0.5, sample=sample, retrieve=RetrieveSettings(), fusion=FusionSettings()
-        )
-        write_model(
-            root / sampler, manifest, **{name: root / name for name in ("base", "fusion", "index")}
-        )
-    return root
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,9 @@ import pytest
 from relook.corpus.corpus import load_splits
 from relook.corpus.reader import read_corpus
 from relook.knowledge.files import read_statements
+from relook.params import read_settings
 from relook.pipeline.presets import PRESETS
-from relook.settings import ReadingSettings, read_settings
+from relook.settings import ReadingSettings
 
 # Texts, entities and relations, summed over the files that match. A few relations are listed
 # twice upstream, and count once.

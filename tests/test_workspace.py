@@ -8,9 +8,10 @@ from support import CASES, ROOT, marked
 from relook.corpus.splits import assign_folds, cut_dev, take_sample
 from relook.document import Document
 from relook.errors import RelookError
+from relook.params import read_settings, read_yaml, setting_keys
 from relook.pipeline import fingerprints
-from relook.pipeline.plan import remove_unlisted_folds
-from relook.settings import Settings, TrainSettings, read_settings, read_yaml, setting_keys
+from relook.pipeline.layout import remove_unlisted_folds
+from relook.settings import Settings, TrainSettings
 
 PARAMS = (ROOT / "params.yaml").read_text()
 
@@ -153,7 +154,7 @@ def test_folds_that_are_no_longer_listed_are_removed(file, tmp_path, monkeypatch
         (
             "uncertainty/samplers.py",
             "X = 1",
-            {"sample", "retrieve", "train_fusion", "tune", "package", "evaluate"},
+            {"sample", "retrieve", "train_fusion", "tune", "package", "evaluate", "report"},
         ),
         ("corpus/formats/brat.py", "X = 1", {"prepare"}),
     ],

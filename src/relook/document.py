@@ -26,9 +26,12 @@ class Relation:
 
 @dataclass(frozen=True)
 class Document:
+    """`fallback` says why a prediction that wanted a second look got only the first."""
+
     text: str
     entities: list[Entity] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
+    fallback: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The document as one canonical JSON line."""
@@ -38,6 +41,8 @@ class Document:
         }
         if self.relations:
             record["relations"] = [asdict(relation) for relation in self.relations]
+        if self.fallback:
+            record["fallback"] = self.fallback
         return record
 
 

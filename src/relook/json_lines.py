@@ -70,5 +70,14 @@ def as_shape(shape: type[Shape], record: Any, place: str) -> Shape:
         if fault["type"] == "missing":
             raise RelookError(f"{place}: {key} is missing. Add it.") from error
         expected = "should be an object" if fault["type"] == "model_type" else fault["msg"]
-        expected = expected.removeprefix("Input ").removeprefix("Value error, ")
-        raise RelookError(f"{place}: {key} is {repr(fault['input'])[:60]}: {expected}.") from error
+        raise RelookError(f"{place}: {describe_fault(key, fault['input'], expected)}") from error
+
+
+def describe_fault(key: str, value: Any, message: str) -> str:
+    """An address or a whole section is not repeated: it may hold a password."""
+    expected = message.removeprefix("Input ").removeprefix("Value error, ")
+    if key.endswith(("url", "uri")):
+        return f"{key} {expected}."
+    if isinstance(value, dict) and message.startswith("Value error"):
+        return f"{key} {expected}."
+    return f"{key} is {repr(value)[:60]}: {expected}."

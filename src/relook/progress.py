@@ -1,18 +1,32 @@
 """Progress on standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LOG_LINES = 30
+_SECONDS_BETWEEN_COUNTS = 5
+
+Item = TypeVar("Item")
 
 
 def say(message: str) -> None:
     _console.print(message)
+
+
+def counted(items: Iterable[Item], what: str) -> Iterator[Item]:
+    """The items, with a running count: their number is not known beforehand."""
+    last_line = time.monotonic()
+    for count, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last_line > _SECONDS_BETWEEN_COUNTS:
+            last_line = time.monotonic()
+            say(f"{count:,} {what}")
 
 
 @contextmanager

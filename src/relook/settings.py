@@ -1,14 +1,10 @@
 """`params.yaml` as strict typed models. docs/settings.md explains each setting."""
 
-import difflib
-from pathlib import Path
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
-from relook.lines import line_error, read_lines
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 
 def _known_encoding(name: str) -> str:
@@ -25,12 +21,29 @@ def _numbered_from_zero(folds: list[int]) -> list[int]:
     return folds
 
 
+def _without_password(address: str) -> str:
+    if re.search(r"//[^/]*:.*@|password=", address, re.IGNORECASE):
+        raise ValueError(
+            "holds a password, which would reach logs and lock files. Put it in the environment"
+        )
+    return address
+
+
+def _web_address(address: str) -> str:
+    if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", address):
+        raise ValueError("should be a plain address, such as http://127.0.0.1:9200")
+    parts = urlsplit(address)
+    parts.port  # noqa: B018 - refuses a port over 65535
+    return parts.geturl().rstrip("/")
+
+
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0.01, lt=1)]
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
+Address = Annotated[str, AfterValidator(_without_password)]
 CorpusFormat = Literal[
     "auto",
     "columns",
@@ -46,6 +59,7 @@ CorpusFormat = Literal[
 ]
 OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
+SourceKind = Literal["embedded", "elasticsearch", "opensearch", "web"]
 
 
 class Section(BaseModel):
@@ -72,10 +86,38 @@ class DataSettings(ReadingSettings):
     seed: Seed | None = None
 
 
-class KnowledgeSettings(Section):
+class SourceSettings(Section):
+    """Where look-ups go."""
+
+    source: SourceKind = "embedded"
+    url: Annotated[Address, AfterValidator(_web_address)] | None = None
+    index: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$", max_length=200)] = "relook"
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 30.0
+    requests_per_second: Annotated[float, Field(ge=0.001)] = 1.0
+
+    @property
+    def is_server(self) -> bool:
+        return self.source in ("elasticsearch", "opensearch")
+
+    @model_validator(mode="after")
+    def _has_its_address(self) -> Self:
+        if self.source != "embedded" and not self.url:
+            raise ValueError(f"has the source {self.source} and no url. Add its address")
+        if self.source == "embedded" and self.url:
+            raise ValueError("has a url, which the embedded source would ignore. Set the source")
+        return self
+
+
+class KnowledgeSettings(SourceSettings):
     files: list[str] = []
     format: KnowledgeFormat = "auto"
     encoding: Encoding = "utf-8"
+
+    @model_validator(mode="after")
+    def _reads_its_files(self) -> Self:
+        if self.source == "web" and self.files:
+            raise ValueError("has files, which the web source would ignore. Take them out")
+        return self
 
 
 class EncoderSettings(Section):
@@ -126,8 +168,9 @@ class TuneSettings(Section):
 
 
 class TrackingSettings(Section):
-    uri: str | None = None
+    uri: Address | None = None
     experiment: str = "relook"
+    model: Annotated[str, Field(pattern=r"^[\w.-]+$")] | None = "relook"
 
 
 class Settings(Section):
@@ -149,57 +192,3 @@ class Settings(Section):
 def setting_name(template: str, key: str) -> str:
     """How the user spells a setting: `data.{}` in params.yaml, `--{}` on the command line."""
     return template.format(key.replace("_", "-") if template.startswith("--") else key)
-
-
-def read_yaml(path: Path) -> Any:
-    """YAML 1.2, as DVC reads it: `5e-5` is a number and a repeated key is an error."""
-    text = "\n".join(line for _, line in read_lines(path, "utf-8", "your editor"))
-    try:
-        return YAML().load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = f"not valid YAML ({getattr(error, 'problem', error)}). Correct it."
-        raise line_error(path, mark.line + 1 if mark else 1, problem) from error
-
-
-def read_settings(path: Path) -> Settings:
-    written = read_yaml(path)
-    try:
-        return Settings.model_validate(written)
-    except ValidationError as error:
-        # A misspelt key also makes the right one missing; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        key = ".".join(map(str, fault["loc"])) or "the file"
-        if fault["type"] == "extra_forbidden":
-            problem = f"unknown setting {key}. Did you mean {_nearest_key(key)}?"
-        elif fault["type"] == "missing":
-            problem = f"{key} is missing. Add it."
-        elif fault["type"] == "model_type":
-            problem = f"{key} should hold settings, as indented `name: value` lines."
-        else:
-            expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            problem = f"{key} is {fault['input']!r}: {expected}."
-        raise line_error(path, _line_of(written, fault["loc"]), problem) from error
-
-
-def setting_keys(section: type[Section] = Settings) -> list[str]:
-    """Every dotted key, sections included."""
-    keys = []
-    for name, field in section.model_fields.items():
-        keys.append(name)
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            keys += [f"{name}.{key}" for key in setting_keys(field.annotation)]
-    return keys
-
-
-def _nearest_key(key: str) -> str:
-    return difflib.get_close_matches(key.lower(), setting_keys(), n=1, cutoff=0)[0]
-
-
-def _line_of(node: Any, location: tuple[int | str, ...]) -> int:
-    line = 0
-    for key in location:
-        if not isinstance(node, dict) or key not in dict(node.non_merged_items()):  # type: ignore[attr-defined]
-            break
-        line, node = node.lc.key(key)[0], node[key]  # type: ignore[attr-defined]
-    return line + 1

@@ -1,17 +1,19 @@
-"""Commands that read, index and search knowledge."""
+"""Commands that read, index, search and swap knowledge."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from relook.cli import options
+from relook.errors import RelookError
 from relook.json_lines import as_shape
 from relook.knowledge.base import read_subjects
-from relook.knowledge.subjects import Subject
-from relook.settings import KnowledgeFormat, KnowledgeSettings
+from relook.pipeline import layout
+from relook.pipeline.fingerprints import content_digest, knowledge_digest
+from relook.pipeline.plan import workspace_settings
+from relook.settings import KnowledgeFormat, KnowledgeSettings, SourceKind
 from relook.storage import to_json
 
 app = typer.Typer(help="Knowledge bases.", no_args_is_help=True)
@@ -22,22 +24,33 @@ Format = Annotated[KnowledgeFormat, typer.Option("--format", help="If the conten
 @app.command()
 def convert(files: list[Path], encoding: options.Encoding = "utf-8", kind: Format = "auto") -> None:
     """Print the files' subjects as JSON lines."""
-    for subject in _subjects(files, encoding, kind):
+    for subject in read_subjects(_settings(files, encoding=encoding, format=kind), "--{}"):
         print(to_json({"title": subject.title, "facts": subject.facts}))
 
 
 @app.command()
 def index(
-    files: list[Path],
-    out: Annotated[Path, typer.Option(help="The folder for the index.")],
+    out: Annotated[Path, typer.Option(help="The folder for the index, or for a note of it.")],
+    files: Annotated[list[Path] | None, typer.Argument(help="None for the web source.")] = None,
     encoding: options.Encoding = "utf-8",
     kind: Format = "auto",
+    source: SourceKind = "embedded",
+    url: Annotated[str | None, typer.Option(help="The address of any other source.")] = None,
+    alias: Annotated[str, typer.Option("--index", help="The alias on a server.")] = "relook",
 ) -> None:
-    """Build an embedded index."""
-    from relook.knowledge.embedded import build_index
+    """Build an index, in a folder or on a server."""
+    from relook.knowledge.folder import build_index
 
-    count = build_index(_subjects(files, encoding, kind), out.resolve())
-    print(f"{count:,} subjects in {out}")
+    if not files and source != "web":
+        raise RelookError("there is nothing to index. Name one or more knowledge files.")
+    given = {"encoding": encoding, "format": kind, "source": source, "url": url, "index": alias}
+    settings = _settings(files or [], **given)
+    digest = (
+        knowledge_digest(settings, map(content_digest, files or [])) if settings.is_server else ""
+    )
+    print(
+        f"{build_index(read_subjects(settings, '--{}'), out.resolve(), settings, digest)} in {out}"
+    )
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -47,12 +60,46 @@ def search(
     hits: Annotated[int, typer.Option(min=1, max=100)] = 3,
 ) -> None:
     """Print an index's best hits as JSON lines."""
-    from relook.knowledge.embedded import EmbeddedIndex
+    from relook.knowledge.folder import open_source
 
-    for hit in EmbeddedIndex(directory).search([query], hits)[0]:
+    for hit in open_source(directory).search([query], hits)[0]:
         print(to_json(asdict(hit)))
 
 
-def _subjects(files: list[Path], encoding: str, kind: KnowledgeFormat) -> Iterator[Subject]:
-    given = {"files": list(map(str, files)), "encoding": encoding, "format": kind}
-    return read_subjects(as_shape(KnowledgeSettings, given, "the command line"), "--{}")
+@app.command()
+def swap(
+    model: Path,
+    directory: Annotated[Path, typer.Argument(metavar="INDEX")],
+    out: Annotated[Path, typer.Option(help="The folder for the new model.")],
+    follow: Annotated[bool, typer.Option("--follow", help="Also use each later build.")] = False,
+) -> None:
+    """Put other knowledge under a trained model, with no training."""
+    from relook.extractor.folder import swap_knowledge
+
+    swap_knowledge(model, directory, out, follow=follow)
+    print(f"Next: relook predict {out}")
+
+
+@app.command()
+def clean() -> None:
+    """Remove this workspace's old server indices, except those that a registered model needs."""
+    from relook.knowledge.folder import read_manifest
+    from relook.knowledge.server.indices import Indices
+    from relook.tracking.registry import holder, needed_indices
+    from relook.tracking.store import mlflow_client
+
+    settings = workspace_settings()
+    if not settings.knowledge.is_server:
+        raise RelookError("knowledge.source is not a server, so there are no indices to remove.")
+    with mlflow_client(settings.tracking, "nothing was removed: the registry failed") as client:
+        needed, store = needed_indices(client), holder(client)
+    in_use = (read_manifest(f).remote for f in (layout.INDEX, layout.MODEL / "index") if f.is_dir())
+    needed |= {remote.index for remote in in_use if remote}
+    for name in Indices(settings.knowledge).clean(needed, store):
+        print(f"removed {name}")
+
+
+def _settings(files: list[Path], **given: Any) -> KnowledgeSettings:
+    return as_shape(
+        KnowledgeSettings, {"files": list(map(str, files)), **given}, "the command line"
+    )

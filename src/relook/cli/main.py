@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from relook.cli import corpora, knowledge, prediction, workspaces
+from relook.cli import corpora, flows, knowledge, prediction, registry, workspaces
 from relook.errors import RelookError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command(hidden=True)(workspaces.stage)
 app.command()(prediction.predict)
 app.command()(corpora.score)
 app.command()(corpora.convert)
+app.command()(registry.rollback)
+app.add_typer(flows.app, name="flow")
 app.add_typer(corpora.data, name="data")
 app.add_typer(knowledge.app, name="knowledge")
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from relook.cli import options
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.json_lines import parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
 from relook.storage import to_json
@@ -44,12 +44,16 @@ def predict(
     from relook.extractor.folder import load_looks
 
     looks = load_looks(model)
-    failed = False
+    failed = warned = False
     for batch in _as_they_come(_inputs(source, encoding, kind, looks.max_characters)):
         records = [record for record in batch if isinstance(record, dict)]
         for record, trace in zip(records, looks.trace(r["text"] for r in records), strict=True):
             record.pop("relations", None)  # They would point at entities that are now replaced.
+            record.pop("fallback", None)
             print(to_json(record | trace.final.to_dict()))
+            if trace.final.fallback and not warned:
+                warn(f"records marked `fallback` got the {trace.final.fallback}")
+                warned = True
         sys.stdout.flush()
         for error in batch:
             if isinstance(error, RelookError):

@@ -12,7 +12,7 @@ from relook.document import Document
 from relook.errors import RelookError, warn
 from relook.models.alignment import align
 from relook.settings import DataSettings, EncoderSettings, Settings
-from relook.text.units import Splitter, UnitKind, is_unspaced
+from relook.text.units import Splitter, unit_kind
 
 MAX_LABELS = 100
 
@@ -37,8 +37,7 @@ def label_counts(documents: Iterable[Document]) -> Counter[str]:
 
 def plain_splitter(train: Sequence[Document], settings: EncoderSettings) -> Splitter:
     """Cuts the units that the model will have. They do not depend on its vocabulary."""
-    usual: UnitKind = "characters" if is_unspaced(d.text for d in train) else "words"
-    kind = usual if settings.units == "auto" else settings.units
+    kind = unit_kind(settings.units, (document.text for document in train))
     return Splitter(Tokenizer(WordLevel({"?": 0}, "?")), kind=kind, unknown_id=0)
 
 

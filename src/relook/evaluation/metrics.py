@@ -20,7 +20,8 @@ def measure(looks: Looks, gold: Sequence[Document]) -> dict[str, Any]:
     threshold = looks.sample.threshold
     base, final, oracle = [], [], []
     looked_up = drawn = survived = valuable = fixed = broken = 0
-    for truth, trace in zip(gold, looks.trace(d.text for d in gold), strict=True):
+    traces = looks.trace((document.text for document in gold), fall_back=False)
+    for truth, trace in zip(gold, traces, strict=True):
         reading = trace.reading
         first = decode(reading.units, reading.lattice)
         survivors = surviving(reading.candidates, threshold)

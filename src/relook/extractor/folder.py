@@ -10,7 +10,7 @@ from relook.errors import RelookError
 from relook.extractor.looks import Looks
 from relook.fusion.model import FusionTagger
 from relook.fusion.second_look import SecondLook
-from relook.knowledge.embedded import EmbeddedIndex
+from relook.knowledge.folder import open_source, read_manifest, write_manifest
 from relook.models.tagger import Tagger
 from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section
 from relook.storage import read_json, replacing, write_json
@@ -41,17 +41,28 @@ def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, i
         write_json(draft / _MANIFEST, manifest.model_dump())
 
 
+def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None:
+    """The same weights over other knowledge. With `follow`, over whatever the alias names."""
+    load_looks(model), open_source(index)  # Each refuses a damaged folder.
+    manifest, knowledge = _read_manifest(model), read_manifest(index)
+    if not (manifest.blend and manifest.fusion.retrieval):
+        raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
+    if follow and not knowledge.alias:
+        raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
+    if out.exists():
+        raise RelookError(f"{out} exists. Choose a new folder.")
+    write_model(out, manifest, base=model / "base", fusion=model / "fusion", index=index)
+    if follow and knowledge.remote:
+        remote = knowledge.remote.model_copy(update={"index": knowledge.alias})
+        write_manifest(out / "index", knowledge.model_copy(update={"remote": remote}))
+
+
 def load_looks(folder: Path) -> Looks:
-    if not (folder / _MANIFEST).is_file():
-        raise RelookError(
-            f"{folder} is not a model folder: it has no {_MANIFEST}. "
-            "`relook run` writes one to artifacts/model."
-        )
     try:
         manifest = _read_manifest(folder)
         second = None
         if manifest.blend:
-            tagger, index = FusionTagger.load(folder / "fusion"), EmbeddedIndex(folder / "index")
+            tagger, index = FusionTagger.load(folder / "fusion"), open_source(folder / "index")
             second = SecondLook(tagger, index, manifest.retrieve.hits, manifest.fusion)
         return Looks(Tagger.load(folder / "base"), second, manifest.sample, manifest.blend)
     except Exception as error:
@@ -65,6 +76,11 @@ def load_looks(folder: Path) -> Looks:
 
 
 def _read_manifest(folder: Path) -> Manifest:
+    if not (folder / _MANIFEST).is_file():
+        raise RelookError(
+            f"{folder} is not a model folder: it has no {_MANIFEST}. "
+            "`relook run` writes one to artifacts/model."
+        )
     written = read_json(folder / _MANIFEST)
     if written.get("format_version") != MODEL_FORMAT:
         raise RelookError(

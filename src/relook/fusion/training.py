@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from relook.document import Document
@@ -12,8 +13,9 @@ from relook.fusion.second_look import SecondLook, blend
 from relook.knowledge.source import Hit
 from relook.models.alignment import align, decode
 from relook.settings import FusionSettings, Settings
-from relook.training.loop import Trained, train
+from relook.training.loop import train
 from relook.training.loss import TaggedRow, tagging_loss
+from relook.training.state import Trained
 from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import Reading
 
@@ -49,6 +51,7 @@ def train_fusion(
     dev: Sequence[Document],
     dev_readings: Sequence[Reading],
     settings: Settings,
+    resume: Path | None = None,
 ) -> Trained:
     asked = [
         (r, ask(look.tagger, r, r.components(settings.sample.threshold), settings.sample))
@@ -68,4 +71,5 @@ def train_fusion(
         settings=settings.train.model_copy(update={"epochs": settings.fusion.epochs}),
         seed=settings.seed,
         title="fusion",
+        resume=resume,
     )

@@ -4,6 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from relook.errors import RelookError
+
+
+class SourceError(RelookError):
+    """The source cannot answer now."""
+
 
 @dataclass(frozen=True)
 class Hit:

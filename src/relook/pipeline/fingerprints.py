@@ -2,13 +2,24 @@
 
 import ast
 import hashlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from relook.settings import KnowledgeSettings
 
 _PACKAGE = Path(__file__).parents[1]
 # These shape no output by themselves: DVC tracks the settings' values and the paths.
-_NEUTRAL = {"relook.settings", "relook.pipeline.layout", "relook.errors", "relook.progress"}
+_NEUTRAL = {
+    "relook.settings",
+    "relook.params",
+    "relook.pipeline.layout",
+    "relook.pipeline.resuming",
+    "relook.errors",
+    "relook.progress",
+}
 
 
 def code_digests(script: Path) -> dict[str, str]:
@@ -33,6 +44,17 @@ def content_digest(path: Path) -> str:
         return hashlib.sha256("".join(digests).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def joint_digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def knowledge_digest(settings: KnowledgeSettings, file_digests: Iterable[str]) -> str:
+    """Of all that shapes a server's index. Its address and the files' places do not."""
+    modules = [_PACKAGE / "knowledge" / name for name in ("base.py", "fields.py")]
+    code = [code_digests(module) for module in modules]
+    return joint_digest(list(file_digests), settings.format, settings.encoding, code)
 
 
 @cache

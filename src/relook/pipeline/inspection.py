@@ -33,6 +33,9 @@ def _label_table(splits: Splits) -> Iterator[str]:
 
 
 def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
+    if knowledge.source == "web":
+        yield f"Knowledge: web search. Unsure spans are sent to {knowledge.url}."
+        return
     if not knowledge.files:
         yield "Knowledge: none. List files in knowledge.files."
         return

@@ -1,9 +1,11 @@
 """Where things lie in a workspace. dvc.yaml names the same paths."""
 
+import shutil
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 DATA = Path("data")
 EXAMPLE = Path("examples/harbour")
 
@@ -15,6 +17,7 @@ DEV = CORPUS / "dev.jsonl"
 TEST = CORPUS / "test.jsonl"
 FOLD_OF_SENTENCE = CORPUS / "folds.json"
 INDEX = Path("artifacts/index")
+CHECKPOINTS = Path("artifacts/checkpoints")
 BASE = Path("artifacts/base")
 FOLDS = Path("artifacts/folds")
 SAMPLES = Path("artifacts/samples")
@@ -32,3 +35,11 @@ def bundled(name: str) -> Path:
     """A file from the top of the repository. A wheel carries these inside the package."""
     package = Path(__file__).parents[1]
     return (package / "_bundled" if (package / "_bundled").is_dir() else package.parents[1]) / name
+
+
+def remove_unlisted_folds(folds: list[int]) -> None:
+    """DVC leaves them behind when the list shrinks, and they would alter their folder's hash."""
+    listed = set(map(str, folds))
+    for folder in [*FOLDS.glob("*/"), *SAMPLES.glob("*/")]:
+        if folder.name not in listed:
+            shutil.rmtree(folder)

@@ -1,13 +1,16 @@
 """Before anything runs: check the workspace, and write down what each stage rests on."""
 
-import shutil
+import time
 from pathlib import Path
 from typing import Any
 
 from relook.errors import RelookError
+from relook.knowledge.server.indices import Indices
+from relook.params import read_settings, read_yaml
 from relook.pipeline import layout
-from relook.pipeline.fingerprints import code_digests, content_digest
-from relook.settings import Settings, read_settings, read_yaml
+from relook.pipeline.fingerprints import code_digests, content_digest, knowledge_digest
+from relook.settings import KnowledgeSettings, Settings
+from relook.storage import read_json
 
 WORKSPACE_FORMAT = 1
 
@@ -25,7 +28,12 @@ def workspace_settings() -> Settings:
 
 
 def plan_stages(settings: Settings) -> dict[str, dict[str, Any]]:
-    """Digests of each stage's code and input files. DVC reruns a stage when they change."""
+    names = sorted(script.stem for script in layout.bundled("stages").glob("*.py"))
+    return {name: plan_stage(name, settings) for name in names}
+
+
+def plan_stage(name: str, settings: Settings) -> dict[str, Any]:
+    """Digests of a stage's code and input files. DVC reruns the stage when they change."""
     encoder = settings.encoder.name
     encoders = {"encoder.name": encoder} if Path(encoder).is_dir() else {}
     splits = settings.data.model_dump(include={"train", "dev", "test"}, exclude_none=True)
@@ -37,20 +45,18 @@ def plan_stages(settings: Settings) -> dict[str, dict[str, Any]]:
         "train_fusion": encoders,
     }
     return {
-        script.stem: {
-            "code": code_digests(script),
-            "files": {key: _digest(key, path) for key, path in files.get(script.stem, {}).items()},
-        }
-        for script in sorted(layout.bundled("stages").glob("*.py"))
+        "code": code_digests(layout.bundled("stages") / f"{name}.py"),
+        "files": {key: _digest(key, path) for key, path in files.get(name, {}).items()},
     }
 
 
-def remove_unlisted_folds(folds: list[int]) -> None:
-    """DVC leaves them behind when the list shrinks, and they would alter their folder's hash."""
-    listed = set(map(str, folds))
-    for folder in [*layout.FOLDS.glob("*/"), *layout.SAMPLES.glob("*/")]:
-        if folder.name not in listed:
-            shutil.rmtree(folder)
+def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | None:
+    """When the server's index was last found missing or stale. A new time reruns `index`."""
+    indices = Indices(knowledge)
+    if not indices.is_live(indices.name_for(knowledge_digest(knowledge, plan["files"].values()))):
+        return time.time()
+    earlier = layout.PLAN / "index.json"
+    return read_json(earlier).get("rebuild") if earlier.is_file() else None
 
 
 def _check_format(graph: Any) -> None:

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from relook.params import read_yaml
 from relook.pipeline import layout
-from relook.settings import Settings, read_yaml
+from relook.settings import Settings
 from relook.storage import read_json
 
 
@@ -18,10 +19,11 @@ def describe_run(settings: Settings) -> dict[str, Any]:
     return {
         "metrics": read_json(layout.METRICS),
         "tuning": read_json(layout.TUNING)["chosen"],
-        "params": settings.model_dump(exclude={"tracking"}),  # Its address may hold a password.
+        "params": settings.model_dump(exclude={"tracking"}),
         "data_sha256": {key: digest for plan in plans for key, digest in plan["files"].items()},
         "commit": library_commit(),
-        "hardware": hardware(),
+        "workspace_commit": _commit(Path.cwd()),
+        "hardware": stages["train_base"].pop("hardware"),
         "seconds": round(sum(stage["seconds"] for stage in stages.values()), 1),
         "stages": stages,
     }
@@ -29,10 +31,12 @@ def describe_run(settings: Settings) -> dict[str, Any]:
 
 def library_commit() -> str | None:
     """Relook's own commit, when it runs from a checkout."""
-    if not layout.bundled(".git").exists():
-        return None
+    return _commit(layout.bundled(".")) if layout.bundled(".git").exists() else None
+
+
+def _commit(folder: Path) -> str | None:
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    result = subprocess.run(command, cwd=layout.bundled("."), capture_output=True, text=True)
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return result.stdout.strip() or None
 
 

@@ -11,6 +11,7 @@ import time
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
+from relook.pipeline.record import hardware
 from relook.pipeline.summary import PRINTED_LATER, summary
 from relook.storage import write_json
 
@@ -18,13 +19,18 @@ from relook.storage import write_json
 def run_pipeline(arguments: list[str]) -> int:
     """`dvc repro` from Relook's own environment, whether or not that is on the PATH."""
     workspace_settings()  # DVC's own messages about params.yaml are less exact.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-    environment = {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1", PRINTED_LATER: "1"}
     started = time.time()
-    code = subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=environment)
+    code = subprocess.call(
+        [sys.executable, "-m", "dvc", "repro", *arguments], env=stage_environment()
+    )
     if code == 0 and layout.RUN.is_file() and layout.RUN.stat().st_mtime > started:
         print(summary())
     return code
+
+
+def stage_environment() -> dict[str, str]:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    return {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1", PRINTED_LATER: "1"}
 
 
 def run_stage(name: str, fold: int | None) -> None:
@@ -42,4 +48,6 @@ def run_stage(name: str, fold: int | None) -> None:
         "peak_memory_mb": peak // (2**20 if sys.platform == "darwin" else 2**10),
         "curves": curves or {},
     }
+    if name == "train_base":  # Under Prefect, the report is written on another machine.
+        log["hardware"] = hardware()
     write_json(layout.LOGS / f"{name if fold is None else f'{name}-{fold}'}.json", log)

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
+from relook.params import changed_params
 from relook.pipeline import layout
 from relook.pipeline.presets import find_preset
-from relook.settings import ReadingSettings, Settings, read_yaml
+from relook.settings import ReadingSettings, Settings
 from relook.text.units import is_unspaced
 
 _FILES = {
@@ -56,12 +55,8 @@ def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
     if shutil.which("git") is None:
         raise RelookError("git is not installed, and DVC needs it. Install git.")
     is_example = "data.train" not in changes
-    params = read_yaml(layout.bundled(layout.PARAMS.name))
-    for key, value in {**({} if is_example else _defaults()), **changes}.items():
-        *sections, name = key.split(".")
-        section = params[sections[0]] if sections else params
-        if section[name] != value:  # Untouched values keep their spelling.
-            section[name] = value
+    changes = {**({} if is_example else _defaults()), **changes}
+    params = changed_params(layout.bundled(layout.PARAMS.name), changes)
     (folder / ".dvc").mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
@@ -75,8 +70,8 @@ def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
             layout.bundled(str(layout.EXAMPLE)), folder / layout.EXAMPLE, dirs_exist_ok=True
         )
     shutil.copyfile(layout.bundled(layout.GRAPH.name), folder / layout.GRAPH)
-    _write_yaml(params, folder / layout.PARAMS)
-    if not params["knowledge"]["files"]:
+    (folder / layout.PARAMS).write_text(params, encoding="utf-8")
+    if changes.get("knowledge.files") == []:
         warn("knowledge.files is empty, so the second look has nothing to look up.")
 
 
@@ -91,12 +86,3 @@ def _defaults() -> Changes:
             else {name: value}
         )
     return flat
-
-
-def _write_yaml(params: Any, path: Path) -> None:
-    yaml = YAML()
-    yaml.width = 4096
-    yaml.representer.add_representer(
-        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    yaml.dump(params, path)

@@ -79,6 +79,12 @@ class Splitter:
         return tuple(ids[:MAX_UNIT_PIECES]) or (self._unknown_id,)
 
 
+def unit_kind(setting: UnitKind | Literal["auto"], texts: Iterable[str]) -> UnitKind:
+    if setting != "auto":
+        return setting
+    return "characters" if is_unspaced(texts) else "words"
+
+
 def is_unspaced(texts: Iterable[str]) -> bool:
     """Whether the texts are mainly Chinese or Japanese, which put no spaces between words."""
     unspaced = words = 0

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import torch
 
-from relook.document import Document, Entity
-from relook.errors import warn
+from relook.document import Document
 from relook.evaluation.scores import entity_counts
 from relook.models.alignment import align, decode
 from relook.models.tagger import Tagger
 from relook.settings import EncoderSettings, TrainSettings
-from relook.text.units import UnitKind, is_unspaced
-from relook.training.loop import Trained, train
+from relook.text.units import unit_kind
+from relook.training.loop import train
 from relook.training.loss import TaggedRow, tagging_loss
+from relook.training.state import Trained
 
 
 def new_tagger(corpus: Sequence[Document], settings: EncoderSettings, seed: int) -> Tagger:
     """`corpus` is the whole training set, so that all of a run's models share tags and units."""
     labels = sorted({entity.label for document in corpus for entity in document.entities})
-    usual: UnitKind = "characters" if is_unspaced(d.text for d in corpus) else "words"
+    units = unit_kind(settings.units, (document.text for document in corpus))
     torch.manual_seed(seed)
-    units = usual if settings.units == "auto" else settings.units
     return Tagger.from_encoder(settings, labels=labels, units=units)
 
 
@@ -35,6 +35,7 @@ def train_tagger(
     title: str,
     keep: int = 1,
     storage: torch.dtype = torch.float32,
+    resume: Path | None = None,
 ) -> Trained:
     dev_units = [tagger.splitter.split(document.text) for document in dev]
     return train(
@@ -47,24 +48,16 @@ def train_tagger(
         title=title,
         keep=keep,
         storage=storage,
+        resume=resume,
     )
 
 
 def tagged_rows(tagger: Tagger, documents: Sequence[Document]) -> list[TaggedRow]:
     rows: list[TaggedRow] = []
-    unreachable: list[Entity] = []
     for document in documents:
         units = tagger.splitter.split(document.text)
-        alignment = align(document.entities, units)
-        unreachable += alignment.unreachable
-        path = tagger.tags.encode(alignment.spans, len(units))
+        path = tagger.tags.encode(align(document.entities, units).spans, len(units))
         for window in tagger.windows(units):
             tags = path[window.start : window.end]
             rows.append(TaggedRow(tagger.row(units, window), tags, [1.0] * len(tags)))
-    if unreachable:
-        warn(
-            f"the tagger cannot reproduce {len(unreachable)} of the training entities, such as "
-            f"{unreachable[0].text!r}: they overlap a longer one, or start or end inside a word. "
-            "For the latter, set encoder.units to characters."
-        )
     return rows

@@ -4,50 +4,50 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from relook.errors import warn
+from relook.errors import RelookError, warn
+from relook.pipeline import layout
+from relook.progress import say
 from relook.settings import TrackingSettings
+from relook.tracking.champion import challenge
+from relook.tracking.registry import register
+from relook.tracking.store import mlflow_client
 
-LOCAL_STORE = "sqlite:///mlflow.db"
-_ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # By default a call to a server that is down blocks for four minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-}
+# A sweep sets this to the name of the DVC experiment.
+EXPERIMENT = "_RELOOK_EXPERIMENT"
 
 
-def track(run: dict[str, Any], files: list[Path], settings: TrackingSettings) -> None:
+def track(run: dict[str, Any], settings: TrackingSettings) -> None:
     """A store that fails costs a warning. The results are on disk either way."""
-    for name, value in _ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or LOCAL_STORE
     try:
-        _log_run(run, files, uri, settings.experiment)
-    except Exception as error:  # Each kind of store raises its own.
-        cause = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:300]
-        warn(f"MLflow did not record this run ({cause}). Check tracking.uri, and run again.")
+        with mlflow_client(settings, "MLflow did not record this run") as client:
+            run_id = _log_run(client, run, settings.experiment)
+        if settings.model and EXPERIMENT not in os.environ:
+            with mlflow_client(settings, "MLflow's champion is unchanged") as client:
+                version = register(client, settings.model, layout.MODEL, run_id)
+                say(challenge(client, version, layout.DEV, run["metrics"]["dev"]["final"]["f1"]))
+    except RelookError as error:
+        warn(str(error))
 
 
-def _log_run(run: dict[str, Any], files: list[Path], uri: str, experiment_name: str) -> None:
-    from mlflow import MlflowClient  # Reads the environment on import.
+def _log_run(client: Any, run: dict[str, Any], experiment_name: str) -> str:
     from mlflow.entities import Metric, Param
 
-    client = MlflowClient(uri)
     experiment = client.get_experiment_by_name(experiment_name)
     experiment_id = (
         experiment.experiment_id if experiment else client.create_experiment(experiment_name)
     )
     now = int(time.time() * 1000)
 
-    tags = {"relook.kind": "pipeline", "mlflow.source.git.commit": run["commit"] or ""}
+    tags = {
+        "relook.kind": "pipeline",
+        "relook.commit": run["commit"] or "",
+        "mlflow.source.git.commit": run["workspace_commit"] or "",
+    }
     tags |= {f"sha256.{key}": digest for key, digest in run["data_sha256"].items()}
-    parent = client.create_run(experiment_id, tags=tags).info.run_id
+    run_name = os.environ.get(EXPERIMENT)
+    parent = client.create_run(experiment_id, tags=tags, run_name=run_name).info.run_id
     figures = {**run["metrics"], "seconds": run["seconds"], "tuned": run["tuning"]}
     client.log_batch(
         parent,
@@ -64,9 +64,10 @@ def _log_run(run: dict[str, Any], files: list[Path], uri: str, experiment_name: 
             points += [Metric(curve, value, now, epoch) for epoch, value in enumerate(values, 1)]
         client.log_batch(child, metrics=points)
         client.set_terminated(child, end_time=started + int(stage["seconds"] * 1000))
-    for file in files:
+    for file in (layout.METRICS, layout.REPORT, layout.RUN):
         client.log_artifact(parent, str(file))
     client.set_terminated(parent)
+    return parent
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

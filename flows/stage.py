@@ -1,0 +1,12 @@
+"""Run one GPU stage in a worker's clone."""
+
+from prefect import flow
+
+from relook.orchestration.claim import in_workspace
+from relook.orchestration.job import Job, do_job
+
+
+@flow(name="relook-stage")
+def stage(job: Job) -> None:
+    with in_workspace():
+        do_job(job)

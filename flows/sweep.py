@@ -1,0 +1,15 @@
+"""Run the pipeline for each point of a grid, such as {"seed": [1, 2], "fusion.alpha": [0.1, 1]}."""
+
+from typing import Any
+
+from prefect import flow
+
+from relook.orchestration.claim import in_workspace
+from relook.orchestration.sweep import run_sweep, undo_sweep
+
+
+@flow(name="relook-sweep")
+def sweep(grid: dict[str, list[Any]], workers: bool = True) -> list[dict[str, Any]]:
+    with in_workspace():
+        undo_sweep()
+        return run_sweep(grid, workers=workers)

@@ -1,0 +1,110 @@
+"""Commands that run the pipeline under Prefect."""
+
+import os
+import runpy
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from relook.errors import RelookError
+from relook.params import parse_grid
+from relook.pipeline import layout
+from relook.pipeline.plan import workspace_settings
+from relook.pipeline.summary import summary
+from relook.storage import to_json
+
+app = typer.Typer(help="The pipeline under Prefect.", no_args_is_help=True)
+
+Local = Annotated[bool, typer.Option("--local", help="Train here, although there is a server.")]
+
+_ENVIRONMENT = {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",
+    "PREFECT_WORKER_QUERY_SECONDS": "3",
+}
+
+
+@app.callback()
+def _before_prefect_is_imported() -> None:
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+
+
+@app.command()
+def run(local: Local = False) -> None:
+    """Run what is stale. With a Prefect server, GPU stages go to its `gpu` pool."""
+    workspace_settings()
+    _flow("pipeline")(workers=_has_server() and not local)
+    print(summary())
+
+
+@app.command()
+def sweep(
+    grid: Annotated[list[str], typer.Argument(help="Such as seed=1,2,3 fusion.alpha=0.1,1")],
+    local: Local = False,
+) -> None:
+    """Run every combination as a DVC experiment, and print a JSON line for each."""
+    from relook.orchestration.sweep import grid_points
+
+    values = parse_grid(grid)
+    grid_points(values)  # Refuses a wrong grid before Prefect starts.
+    results = _flow("sweep")(values, workers=_has_server() and not local)
+    for result in results:
+        print(to_json(result))
+    raise typer.Exit(int(any("error" in result for result in results)))
+
+
+@app.command()
+def deploy(
+    cron: Annotated[str, typer.Option(help="When the pipeline runs; '' for never.")] = "0 2 * * *",
+    timezone: Annotated[str, typer.Option(help="Such as Asia/Shanghai.")] = "UTC",
+) -> None:
+    """Set up the Prefect server: pools, deployments, the schedule and crash detection."""
+    _require_server()
+    from relook.orchestration import deploy as setup
+
+    setup.deploy(cron or None, timezone)
+    print("Next: `relook flow worker control` here, and `relook flow worker gpu` in each clone.")
+
+
+@app.command()
+def worker(
+    pool: Literal["control", "gpu"],
+    device: Annotated[str | None, typer.Option(help="This worker's GPU, such as 0.")] = None,
+) -> None:
+    """Start a worker: `control` in the workspace, `gpu` in a clone of its own."""
+    _require_server()
+    from relook.orchestration.worker import run_worker
+
+    raise typer.Exit(run_worker(pool, device))
+
+
+def _flow(name: str) -> Any:
+    os.environ["RELOOK_WORKSPACE"] = str(Path.cwd())
+    return runpy.run_path(str(layout.bundled("flows") / f"{name}.py"))[name]
+
+
+def _has_server() -> bool:
+    from prefect import get_client
+    from prefect.settings import get_current_settings
+
+    if not get_current_settings().api.url:
+        return False
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise RelookError(
+                f"the Prefect server does not answer ({type(error).__name__}). "
+                "Start it, or check PREFECT_API_URL."
+            )
+    return True
+
+
+def _require_server() -> None:
+    if not _has_server():
+        raise RelookError("this needs a Prefect server. Set PREFECT_API_URL to its address.")

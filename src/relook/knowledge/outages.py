@@ -1,0 +1,47 @@
+"""What to do when a remote source fails: try again, and then leave it in peace for a while."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from relook.knowledge.source import Hit, KnowledgeSource, SourceError
+
+PAUSES = (0.5, 1.0, 2.0)
+REST_SECONDS = 30
+
+Result = TypeVar("Result")
+
+
+class PassingError(SourceError):
+    """A failure that may be gone at the next try."""
+
+
+def may_pass(status: int) -> bool:
+    return status == 429 or status >= 500
+
+
+def patiently(request: Callable[[], Result]) -> Result:
+    for pause in PAUSES:
+        try:
+            return request()
+        except PassingError:
+            time.sleep(pause)
+    return request()
+
+
+class RestingSource:
+    """Fails at once for a while after a failure, so that not every batch waits for time-outs."""
+
+    def __init__(self, source: KnowledgeSource) -> None:
+        self._source = source
+        self._failure = ""
+        self._rests_until = 0.0
+
+    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+        if queries and time.monotonic() < self._rests_until:
+            raise SourceError(self._failure)
+        try:
+            return self._source.search(queries, limit)
+        except SourceError as error:
+            self._failure, self._rests_until = str(error), time.monotonic() + REST_SECONDS
+            raise

@@ -1,0 +1,1 @@
+"""Knowledge in Elasticsearch or OpenSearch."""

@@ -1,0 +1,116 @@
+"""A web search engine, through the JSON API of a SearXNG instance."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import requests
+from pydantic import BaseModel, ValidationError
+
+from relook.knowledge.outages import PassingError, may_pass, patiently
+from relook.knowledge.source import Hit, SourceError
+from relook.settings import SourceSettings
+from relook.storage import read_json, replacing_file, write_json
+
+CACHE_FORMAT = 1
+MAX_QUERY_CHARACTERS = 200
+_MAX_ANSWER_BYTES = 10_000_000
+# SearXNG reads a word that starts with one of these as an engine, a language or a time limit.
+# The engines behind it give a meaning to quotes, to `-word` and to `site:`.
+_SYNTAX = re.compile(r'(?<![^\s":])[!<?-]+|[":]')
+
+
+class _Result(BaseModel):
+    title: str | None = None
+    content: str | None = None
+
+
+class _Answer(BaseModel):
+    results: list[_Result]
+    unresponsive_engines: list[list[str]] = []
+
+
+class WebSearch:
+    def __init__(self, settings: SourceSettings) -> None:
+        self._settings = settings
+        self._name = f"SearXNG at {settings.url}"
+        self._session = requests.Session()
+        self._next_request = 0.0
+        cache = os.environ.get("RELOOK_WEB_CACHE") or Path.home() / ".cache/relook/web"
+        self._cache = Path(cache, f"format-{CACHE_FORMAT}")
+
+    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+        pages = (self._results(words) if (words := _plain(q)) else [] for q in queries)
+        return [
+            [
+                Hit(title, text, round(1 / rank, 4))
+                for rank, (title, text) in enumerate(page[:limit], 1)
+            ]
+            for page in pages
+        ]
+
+    def _results(self, query: str) -> list[list[str]]:
+        """Titles and snippets. A query is sent once; after that, the cache answers."""
+        key = hashlib.sha256(f"{self._settings.url}\n{query}".encode()).hexdigest()
+        file = self._cache / key[:2] / f"{key}.json"
+        if not file.is_file():
+            results = patiently(partial(self._fetch, query))
+            with replacing_file(file) as draft:
+                write_json(draft, [[r.title, r.content or ""] for r in results if r.title])
+        return read_json(file)
+
+    def _fetch(self, query: str) -> list[_Result]:
+        try:
+            answer = _Answer.model_validate_json(self._get(query))
+        except ValidationError as error:
+            raise SourceError(
+                f"{self._name} did not answer with search results in JSON. Check its address."
+            ) from error
+        if answer.unresponsive_engines and not answer.results:  # Caching that would last.
+            causes = "; ".join(": ".join(engine) for engine in answer.unresponsive_engines)[:300]
+            raise PassingError(
+                f"{self._name} found nothing, and some of its engines failed ({causes}). "
+                "Lower knowledge.requests_per_second, or disable those engines."
+            )
+        return answer.results
+
+    def _get(self, query: str) -> bytes:
+        time.sleep(max(self._next_request - time.monotonic(), 0))
+        self._next_request = time.monotonic() + 1 / self._settings.requests_per_second
+        try:
+            with self._session.get(
+                f"{self._settings.url}/search",
+                params={"q": query, "format": "json"},
+                timeout=self._settings.timeout,
+                allow_redirects=False,  # The text goes only where the user said.
+                stream=True,
+            ) as response:
+                self._check(response.status_code)
+                body = b""
+                for part in response.iter_content(1_000_000):
+                    if len(body := body + part) > _MAX_ANSWER_BYTES:
+                        raise SourceError(f"{self._name} sent over 10 MB. Check its address.")
+                return body
+        except requests.RequestException as error:  # Its message would hold the user's text.
+            raise PassingError(
+                f"{self._name} does not answer ({type(error).__name__}). "
+                "Start it, or check its address and knowledge.timeout."
+            ) from error
+
+    def _check(self, status: int) -> None:
+        advice = {
+            403: "JSON is not enabled: add `json` to `search.formats` in its settings.yml",
+            429: "Lower knowledge.requests_per_second, or switch its limiter off",
+        }.get(status, "Check its address")
+        if status != 200:
+            kind = PassingError if may_pass(status) else SourceError
+            raise kind(f"{self._name} answered with status {status}. {advice}.")
+
+
+def _plain(query: str) -> str:
+    text = query.encode("utf-8", "ignore").decode()[:MAX_QUERY_CHARACTERS]
+    return " ".join(_SYNTAX.sub(" ", text).split())

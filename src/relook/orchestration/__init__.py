@@ -1,0 +1,1 @@
+"""The pipeline under Prefect: a coordinator, and GPU workers in clones of their own."""

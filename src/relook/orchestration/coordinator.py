@@ -1,0 +1,84 @@
+"""A Prefect task for each stage of dvc.yaml."""
+
+import shutil
+import threading
+from contextlib import suppress
+from typing import Any
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.deployments import run_deployment
+from prefect.futures import wait
+
+from relook.errors import RelookError
+from relook.orchestration.commands import dvc
+from relook.orchestration.graph import Stage, read_stages, require_remote
+from relook.orchestration.job import describe_job
+from relook.pipeline.plan import workspace_settings
+
+GPU_DEPLOYMENT = "relook-stage/gpu"
+_RETRY_DELAYS = [5, 60]
+_one_dvc_at_a_time = threading.Lock()
+
+
+def run_stages(*, workers: bool, **environment: str) -> None:
+    """With `workers`, GPU stages go to their pool side by side. Otherwise all run here, in turn."""
+    workspace_settings()  # DVC's own messages about params.yaml are less exact.
+    stages = read_stages()
+    if not workers:
+        for stage in stages:
+            _run_here.with_options(name=stage.name)(stage, environment)
+        return
+    require_remote()
+    futures: dict[str, Any] = {}
+    for stage in stages:
+        options = {"retries": len(_RETRY_DELAYS), "retry_delay_seconds": _RETRY_DELAYS}
+        step: Any = _run_on_a_worker if stage.on_gpu else _run_here
+        # All files are read before any training, so that a bad one costs no GPU time.
+        earlier = {*stage.upstream, *(futures.keys() & {"index"} if stage.on_gpu else ())}
+        futures[stage.name] = step.with_options(name=stage.name, **options).submit(
+            stage, environment, wait_for=[futures[name] for name in earlier]
+        )
+    wait(list(futures.values()))
+    for future in futures.values():
+        future.result()
+
+
+@task(cache_policy=NO_CACHE)
+def _run_here(stage: Stage, environment: dict[str, Any]) -> None:
+    with _one_dvc_at_a_time:
+        dvc("repro", "--single-item", stage.name, **environment)
+
+
+@task(cache_policy=NO_CACHE)
+def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
+    with _one_dvc_at_a_time:
+        with suppress(RelookError):
+            return _restore(stage)
+        job = describe_job(stage)
+        if job.upstream:
+            dvc("push", "--no-run-cache", *job.upstream)
+    run: Any = run_deployment(
+        GPU_DEPLOYMENT,
+        parameters={"job": job.model_dump()},
+        flow_run_name=stage.name,
+        poll_interval=1,
+    )
+    if not run.state.is_completed():
+        raise RelookError(
+            f"{stage.name} {run.state.name.lower()} on its worker: {run.state.message}"
+        )
+    with _one_dvc_at_a_time:
+        try:
+            return _restore(stage)
+        except RelookError as error:
+            raise RelookError(
+                f"a worker finished {stage.name}, but its result is not in the DVC remote. Check "
+                "that both use one remote, and that no setting changed during the run."
+            ) from error
+
+
+def _restore(stage: Stage) -> None:
+    """Fails unless the stage is fresh or cached. With `false` as its shell, DVC can run nothing."""
+    shell = shutil.which("false") or "/bin/false"
+    dvc("repro", "--single-item", "--pull", stage.name, quiet=True, SHELL=shell)

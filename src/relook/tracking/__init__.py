@@ -1,0 +1,1 @@
+"""MLflow: the record of runs, and the model registry."""

@@ -1,0 +1,62 @@
+"""One step of training: AdamW with warm-up and decay, in mixed precision where there is any."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from relook.errors import RelookError
+from relook.models.batches import by_length, pieces_per_pass
+from relook.models.hardware import training_precision
+from relook.settings import TrainSettings
+
+
+class Sized(Protocol):
+    def __len__(self) -> int: ...
+
+
+Example = TypeVar("Example", bound=Sized)
+
+
+class Stepper:
+    def __init__(self, model: nn.Module, settings: TrainSettings, steps: int) -> None:
+        self.parameters = list(model.parameters())
+        self.device = self.parameters[0].device
+        self.precision = training_precision(self.device)
+        pretrained = [p for name, p in model.named_parameters() if name.startswith("encoder.")]
+        new = [p for name, p in model.named_parameters() if not name.startswith("encoder.")]
+        groups = [
+            {"params": pretrained, "lr": settings.learning_rate},
+            {"params": new, "lr": settings.head_learning_rate},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
+        warmup = max(round(settings.warmup * steps), 1)
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimiser,
+            lambda step: min((step + 1) / warmup, (steps - step) / max(steps - warmup, 1)),
+        )
+        self.scaler = torch.amp.GradScaler(
+            self.device.type, enabled=self.precision == torch.float16
+        )
+
+    def step(self, batch: Sequence[Example], loss: Callable[[Sequence[Example]], Tensor]) -> float:
+        total = 0.0
+        mixed = self.precision != torch.float32
+        for part in by_length([len(example) for example in batch], pieces_per_pass(self.device)):
+            with torch.autocast(self.device.type, self.precision, enabled=mixed):
+                share = loss([batch[index] for index in part]) * len(part) / len(batch)
+            self.scaler.scale(share).backward()
+            total += share.item()
+        if not math.isfinite(total):
+            raise RelookError(
+                "training diverged: the loss is not finite. Lower train.learning_rate."
+            )
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.parameters, 1.0)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.schedule.step()
+        self.optimiser.zero_grad()
+        return total

@@ -1,0 +1,115 @@
+"""Real servers on loopback, and one finished pipeline run for the tests to start from."""
+
+import shutil
+import socket
+import sys
+import tempfile
+import uuid
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support import ROOT, TINY_RUN, loopback, succeed
+
+from relook.pipeline.workspace import create_workspace
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+@pytest.fixture(scope="session")
+def servers():
+    # Not under pytest's folder: for root, OpenSearch runs as a user who cannot enter that.
+    with tempfile.TemporaryDirectory(prefix="relook-services-") as scratch:
+        folder = Path(scratch)
+        folder.chmod(0o755)
+        search, prefect, mlflow, spare = free_ports(4)
+        script = [sys.executable, ROOT / "infra/services.py"]
+        try:
+            ports = ["--opensearch", search, "--prefect", prefect, "--mlflow", mlflow]
+            succeed(*script, "start", folder, *ports)
+            exports = (
+                line.split()[1].split("=") for line in (folder / "env").read_text().splitlines()
+            )
+            yield SimpleNamespace(
+                folder=folder,
+                script=script,
+                search=f"http://127.0.0.1:{search}",
+                spare_port=spare,
+                variables=dict(exports),
+            )
+        finally:
+            succeed(*script, "stop", folder)
+
+
+@pytest.fixture(scope="session")
+def proxy(servers):
+    """Lets the Elasticsearch client talk to OpenSearch. It tests our calls, not Elasticsearch."""
+
+    def forward(request):
+        headers = {
+            name: request.headers[name].replace("vnd.elasticsearch+", "").partition(";")[0]
+            for name in ("Accept", "Content-Type")
+            if name in request.headers
+        }
+        with closing(HTTPConnection(servers.search.removeprefix("http://"))) as connection:
+            connection.request(request.command, request.path, request.body or None, headers)
+            response = connection.getresponse()
+            return response.status, response.read(), {"X-Elastic-Product": "Elasticsearch"}
+
+    with loopback(forward) as url:
+        yield url
+
+
+@pytest.fixture(params=["opensearch", "elasticsearch"])
+def source(request, servers, proxy):
+    """Knowledge settings for each client, with an alias that no other test uses."""
+    url = servers.search if request.param == "opensearch" else proxy
+    return {"source": request.param, "url": url, "index": f"test{uuid.uuid4().hex[:8]}"}
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory, tiny_encoder):
+    def create():
+        folder = tmp_path_factory.mktemp("workspace")
+        # Folds last long enough to be killed in.
+        create_workspace(
+            folder, {"encoder.name": str(tiny_encoder), **TINY_RUN, "jackknife.epochs": 12}
+        )
+        remote = tmp_path_factory.mktemp("remote")
+        succeed("dvc", "remote", "add", "--default", "store", remote, cwd=folder)
+        for arguments in (
+            ["config", "user.name", "test"],
+            ["config", "user.email", "test@localhost"],
+            ["add", "."],
+            ["commit", "--message", "Start"],
+        ):
+            succeed("git", *arguments, cwd=folder)
+        return folder
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def plain(servers, new_workspace):
+    """A workspace after plain `dvc repro`, recorded on the MLflow server."""
+    folder = new_workspace()
+    assert "warning: MLflow" not in succeed("dvc", "repro", cwd=folder, **servers.variables).err
+    return folder
+
+
+@pytest.fixture
+def copy(plain, tmp_path):
+    return shutil.copytree(plain, tmp_path / "copy")
+
+
+@pytest.fixture
+def registry(servers):
+    from mlflow import MlflowClient
+
+    return MlflowClient(servers.variables["MLFLOW_TRACKING_URI"])

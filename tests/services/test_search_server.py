@@ -1,0 +1,156 @@
+"""OpenSearch through its own client, and through Elasticsearch's by way of the proxy."""
+
+import random
+import subprocess
+import time
+
+import pytest
+from opensearchpy import OpenSearch
+from support import CASES, change, environment, loopback, read_lines_of_json, repro, succeed
+
+import relook
+from relook.knowledge.folder import build_index, open_source, read_manifest
+from relook.knowledge.server.indices import Indices
+from relook.knowledge.subjects import Subject
+from relook.pipeline.workspace import create_workspace
+from relook.settings import SourceSettings, TrackingSettings
+from relook.storage import read_documents, read_json
+from relook.tracking.registry import register
+from relook.tracking.store import mlflow_client
+
+pytestmark = pytest.mark.services
+SECRET = {"RELOOK_SEARCH_USER": "relook", "RELOOK_SEARCH_PASSWORD": "s3cret-password"}
+
+
+@pytest.fixture
+def admin(servers):
+    return OpenSearch([servers.search])
+
+
+def options(source):
+    return [part for key, value in source.items() for part in (f"--{key}", value)]
+
+
+def titles(folder, queries):
+    return [[hit.title for hit in hits] for hits in open_source(folder).search(queries, 3)]
+
+
+def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, servers, admin):
+    embedded = read_json(copy / "reports/metrics.json")
+    change(copy, "knowledge", **source)
+    change(copy, "tracking", model=source["index"])
+    variables = servers.variables | SECRET
+    first = succeed("dvc", "repro", cwd=copy, **variables)
+    assert first.ran == [
+        *("plan", "index", "retrieve", "train_fusion", "tune", "package", "evaluate", "report")
+    ]
+    final = read_json(copy / "reports/metrics.json")["dev"]["final"]["f1"]
+    assert final > embedded["dev"]["base"]["f1"]
+    written = b"".join(file.read_bytes() for file in copy.rglob("*") if file.is_file())
+    assert b"s3cret" not in written + (first.out + first.err).encode()
+
+    def fallbacks():
+        texts = [document.text for document in read_documents(copy / "artifacts/corpus/dev.jsonl")]
+        return {d.fallback for d in relook.load(copy / "artifacts/model").predict(texts)} - {None}
+
+    name = read_manifest(copy / "artifacts/model/index").remote.index
+    assert repro(copy, "package").ran == ["plan"]
+    admin.delete(index=name, id="0", refresh=True)
+    assert repro(copy, "package").ran == ["plan", "index"]
+    admin.indices.delete(index=name)
+    assert "no such index" in "".join(fallbacks())
+    assert repro(copy, "package").ran == ["plan", "index"]
+    assert fallbacks() == set()
+
+
+def test_training_fails_clearly_while_the_server_is_down(copy):
+    with loopback(None) as closed:
+        change(copy, "knowledge", source="opensearch", url=closed)
+    result = repro(copy)
+    assert (result.code != 0, result.ran) == (True, ["plan"])
+    assert f"error: opensearch at {closed} does not answer" in result.err
+    assert "Traceback" not in result.err
+
+
+def test_the_top_three_agree_with_the_embedded_index(source, tmp_path):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("青岚市新港河北山东望舒明华安平", k=2)) for _ in range(150)]
+    words += ["".join(rng.choices("aeioulmnrst", k=5)) for _ in range(150)]
+
+    def phrase(most):
+        return " ".join(rng.choices(words, k=rng.randint(1, most)))
+
+    awkward = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
+    names = dict.fromkeys([*(phrase(3) for _ in range(4000)), "a:b* AND (c", "长" * 20_000])
+    subjects = [Subject(name, [("alias", phrase(2)), ("about", phrase(12))]) for name in names]
+    queries = [*(phrase(3) for _ in range(300)), *awkward, "a:b* AND (c", "*", "\ud800"]
+    build_index(subjects, tmp_path / "embedded")
+    build_index(subjects, tmp_path / "server", SourceSettings(**source), "0" * 16)
+    ours, theirs = (titles(tmp_path / name, queries) for name in ("embedded", "server"))
+    assert sum(map(bool, ours)) > 300
+    assert sum(a == b for a, b in zip(ours, theirs, strict=True)) >= 0.95 * len(queries)
+    assert theirs[-3:] == ours[-3:]
+
+
+def test_an_interrupted_build_leaves_the_old_index_answering(cli, file, source, admin, tmp_path):
+    def served():
+        found = admin.search(index=source["index"], body={"query": {"term": {"title": "Ashvale"}}})
+        return [hit["_source"]["text"] for hit in found["hits"]["hits"]]
+
+    index = ["knowledge", "index", "--out", tmp_path / "index", *options(source)]
+    assert cli(*index, file("Ashvale,type,port\n")).code == 0
+    rows = "Ashvale,type,ship\n" + "".join(f"name {n},type,ship\n" for n in range(30_000))
+    command = ["relook", *map(str, [*index, file(rows)])]
+    with subprocess.Popen(command, env=environment()) as build:
+        stats = {"index": f"{source['index']}-*", "metric": "indexing"}
+        while admin.indices.stats(**stats)["_all"]["total"]["indexing"]["index_total"] < 1000:
+            assert build.poll() is None
+            time.sleep(0.01)
+        build.kill()
+    assert served() == ["type port"]
+    assert (
+        cli("knowledge", "search", tmp_path / "index", "Ashvale").records[0]["text"] == "type port"
+    )
+    assert "30,001 subjects" in cli(*index, file(rows)).out
+    assert served() == ["type ship"]
+
+
+def test_a_model_keeps_its_index_unless_it_follows_the_alias(cli, file, source, folders, tmp_path):
+    index = ["knowledge", "index", "--out", tmp_path / "index", *options(source)]
+    swap = ["knowledge", "swap", folders / "marginal", tmp_path / "index", "--out"]
+    cli(*index, file("Ashvale,type,port\n"))
+    cli(*swap, tmp_path / "pinned")
+    cli(*swap, tmp_path / "following", "--follow")
+    cli(*index, file("Ashvale,type,ship\n"))
+    sources = (open_source(tmp_path / name / "index") for name in ("pinned", "following"))
+    assert [s.search(["Ashvale"], 1)[0][0].text for s in sources] == ["type port", "type ship"]
+
+
+def test_cleaning_up_keeps_what_a_registered_model_needs(
+    cli, source, servers, registry, folders, admin, tmp_path, monkeypatch
+):
+    create_workspace(tmp_path / "workspace", {f"knowledge.{k}": v for k, v in source.items()})
+    monkeypatch.chdir(tmp_path / "workspace")
+    settings = SourceSettings(**source)
+    registered, unused, live = (Indices(settings).name_for(digit * 16) for digit in "123")
+    for digit in "123":
+        build_index([Subject("Ashvale", [])], tmp_path / digit, settings, digit * 16)
+    foreign = admin.indices.create(index=f"{source['index']}-of-someone-else")["index"]
+    cli("knowledge", "swap", folders / "marginal", tmp_path / "1", "--out", tmp_path / "model")
+    store = servers.variables["MLFLOW_TRACKING_URI"]
+    with mlflow_client(TrackingSettings(uri=store), "") as client:
+        register(client, source["index"], tmp_path / "model", client.create_run("0").info.run_id)
+
+    def left_after_cleaning(uri):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        cli("knowledge", "clean")
+        return set(admin.indices.get(index=f"{source['index']}-*")) - {live, foreign}
+
+    with loopback(None) as closed:
+        pass
+    assert left_after_cleaning(closed) == {registered, unused}
+    assert left_after_cleaning(f"sqlite:///{tmp_path}/another.db") == {registered}
+    assert left_after_cleaning(store) == {registered}
+    registry.delete_registered_model(source["index"])
+    assert left_after_cleaning(store) == set()
+    assert admin.indices.exists(index=f"{live},{foreign}")

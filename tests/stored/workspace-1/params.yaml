@@ -1,0 +1,81 @@
+# Every setting. Relook's docs/settings.md explains them. Paths count from this folder.
+task: tagger
+seed: 13
+folds: [0, 1, 2]
+
+data:
+  train: examples/harbour/train.conll
+  dev: examples/harbour/dev.conll
+  test: examples/harbour/test.conll
+  # With dev: null, this share of train becomes dev.
+  dev_share: 0.1
+  train_limit: null
+  seed: null
+  encoding: utf-8
+  # Set the rest only when a message asks for it.
+  format: auto
+  offsets: auto
+  token_column: null
+  tag_column: null
+  tag_names: null
+
+knowledge:
+  files: [examples/harbour/knowledge.csv]
+  encoding: utf-8
+  format: auto
+  # embedded, elasticsearch, opensearch, or web (which sends text out). All but the first need url.
+  source: embedded
+  url: null
+  index: relook
+  timeout: 30
+  requests_per_second: 1
+
+encoder:
+  name: sentence-transformers/all-MiniLM-L6-v2
+  layers: null
+  window: 256
+  units: auto
+
+train:
+  epochs: 4
+  batch_size: 16
+  learning_rate: 1.0e-4
+  head_learning_rate: 2.0e-3
+  warmup: 0.1
+
+# The fold models.
+jackknife:
+  epochs: 4
+  checkpoints: 3
+
+sample:
+  # marginal, top_k (with paths) or mc_dropout (with passes).
+  sampler: marginal
+  threshold: 0.05
+  paths: 4
+  passes: 8
+  overlap: 0.5
+  components: together
+  uncertainty: true
+
+retrieve:
+  hits: 3
+
+fusion:
+  epochs: 6
+  knowledge_pieces: 48
+  # false gives the no-knowledge control.
+  retrieval: true
+  label_embedding: true
+  alpha: 0.1
+
+tune:
+  thresholds: [0.02, 0.05, 0.1, 0.2, 0.3]
+  blends: [0.3, 0.5, 0.7, 1.0]
+
+tracking:
+  # null is MLFLOW_TRACKING_URI, or else mlflow.db in this folder.
+  uri: null
+  experiment: relook
+  # The name in the model registry. null registers nothing.
+  model: relook

@@ -1,0 +1,107 @@
+"""What the flows do without a server. tests/services runs them."""
+
+import pytest
+from support import ROOT, change, succeed
+
+from relook.errors import RelookError
+from relook.orchestration import worker
+from relook.orchestration.claim import in_workspace
+from relook.orchestration.graph import read_stages
+from relook.orchestration.job import _check_plan
+from relook.orchestration.sweep import grid_points
+from relook.params import parse_grid, read_yaml
+from relook.pipeline.plan import plan_stage, workspace_settings
+from relook.pipeline.workspace import create_workspace
+from relook.storage import write_json
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    create_workspace(tmp_path / "workspace", {"folds": [0, 1]})
+    monkeypatch.chdir(tmp_path / "workspace")
+    return tmp_path / "workspace"
+
+
+def test_tasks_come_from_dvc_yaml(workspace):
+    with (workspace / "dvc.yaml").open("a") as graph:
+        graph.write("  own: {cmd: 'true', deps: [artifacts/model], meta: {pool: gpu}}\n")
+    stages = {stage.name: stage for stage in read_stages()}
+    assert stages["own"].upstream == ["package"]
+    assert set(stages["sample@1"].upstream) == {"plan", "prepare", "train_fold@1"}
+    assert {name for name, stage in stages.items() if not stage.on_gpu} == {
+        *("plan", "prepare", "index", "retrieve", "package", "report")
+    }
+    order = list(stages)
+    assert all(order.index(e) < order.index(s.name) for s in stages.values() for e in s.upstream)
+
+
+def test_a_grid_is_every_combination():
+    assert grid_points(parse_grid(["seed=1, 2", "folds=[0,1,2]", "train.learning_rate=5e-5"])) == [
+        {"seed": seed, "folds": [0, 1, 2], "train.learning_rate": 5e-5} for seed in (1, 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [
+        (["sede=1"], "Did you mean seed"),
+        (["fusion.alpha=0.1,2"], "fusion.alpha is 2"),
+        (["seed"], "cannot read the values of seed"),
+        (["folds=[0,1"], "cannot read the values of folds"),
+        (["seed=1", "seed=2"], "seed twice"),
+        ([f"{key}={'1,' * 40}" for key in ("seed", "train.epochs")], "1,600 points"),
+    ],
+)
+def test_a_wrong_grid_is_refused_before_anything_runs(cli, workspace, grid, cause):
+    assert cause in cli("flow", "sweep", *grid).err
+    assert not (workspace / "artifacts").exists()
+
+
+def test_two_flows_never_share_a_workspace():
+    with in_workspace(), pytest.raises(RelookError, match="another flow"), in_workspace():
+        pass
+
+
+def test_a_gpu_worker_refuses_a_workspace_that_is_not_a_fresh_clone(tmp_path):
+    with pytest.raises(RelookError, match="dvc remote add"):
+        worker.run_worker("gpu", "0")
+    succeed("dvc", "remote", "add", "--default", "store", tmp_path / "store")
+    with pytest.raises(RelookError, match="not a fresh clone"):
+        worker.run_worker("gpu", "0")
+
+
+def test_a_worker_with_other_code_refuses_the_stage(workspace):
+    plan = plan_stage("train_fold", workspace_settings())
+    write_json(workspace / "artifacts/plan/train_fold.json", plan)
+    _check_plan("train_fold")
+    plan["code"]["relook.training.loop"] = "other"
+    write_json(workspace / "artifacts/plan/train_fold.json", plan)
+    with pytest.raises(RelookError, match="other code for train_fold"):
+        _check_plan("train_fold")
+
+
+@pytest.mark.parametrize(
+    ("section", "values", "cause"),
+    [
+        ("knowledge", {"source": "opensearch", "url": "https://u:s3cret@h"}, "holds a password"),
+        ("knowledge", {"source": "opensearch", "url": "u:s3cret@h:9200"}, "a plain address"),
+        ("knowledge", {"source": "opensearch", "url": "http://h?key=s3cret"}, "a plain address"),
+        ("tracking", {"uri": "postgresql://u:s3/cret@h/db"}, "holds a password"),
+        ("tracking", {"uri": "postgresql://h/db?Password=s3cret"}, "holds a password"),
+        ("knowledge", {"source": "elasticsearch"}, "no url"),
+        ("knowledge", {"url": "http://h"}, "Set the source"),
+        ("knowledge", {"source": "web", "url": "http://h"}, "has files"),
+        ("knowledge", {"index": "a,*"}, "knowledge.index"),
+    ],
+)
+def test_a_wrong_address_is_refused_unrepeated(cli, workspace, section, values, cause):
+    change(workspace, section, **values)
+    message = cli("run").err
+    assert cause in message
+    assert "cret" not in message
+
+
+def test_compose_publishes_ports_on_loopback_only():
+    services = read_yaml(ROOT / "infra/compose.yaml")["services"].values()
+    hosts = {port.partition(":")[0] for service in services for port in service.get("ports", [])}
+    assert hosts == {"127.0.0.1"}

@@ -1,0 +1,154 @@
+"""Web search against a loopback mock of SearXNG, and models over a source that can fail."""
+
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from support import loopback, marked
+
+import relook
+from relook.evaluation.metrics import measure
+from relook.extractor.folder import load_looks
+from relook.knowledge import outages, web
+from relook.knowledge.source import Hit, SourceError
+from relook.settings import SourceSettings
+
+pytestmark = pytest.mark.usefixtures("no_pauses")
+TEXT = "Ashvale 青岚市 sailed"
+
+
+@pytest.fixture
+def engine():
+    """Answers with `replies` while there are any, and then with results about the query."""
+    state = SimpleNamespace(asked=[], replies=[])
+
+    def answer(request):
+        address = urlsplit(request.path)
+        fields = parse_qs(address.query)
+        assert (address.path, fields["format"]) == ("/search", ["json"])
+        state.asked += fields["q"]
+        if state.replies:
+            reply = state.replies.pop(0)
+            return reply() if callable(reply) else reply
+        results = [{"title": f"{fields['q'][0]} {n}", "content": "a ship"} for n in range(3)]
+        return 200, {"results": [{"title": None}, *results], "unresponsive_engines": []}, {}
+
+    with loopback(answer) as state.url:
+        yield state
+
+
+def source(engine, **options):
+    return web.WebSearch(
+        SourceSettings(source="web", url=engine.url, **{"requests_per_second": 1000, **options})
+    )
+
+
+def test_a_query_is_sent_once_and_reruns_repeat(engine):
+    first = source(engine).search(["青岚 & co=1#"], 2)
+    assert first == [[Hit("青岚 & co=1# 0", "a ship", 1.0), Hit("青岚 & co=1# 1", "a ship", 0.5)]]
+    assert source(engine).search(["青岚 & co=1#"], 3)[0][:2] == first[0]
+    assert engine.asked == ["青岚 & co=1#"]
+
+
+@pytest.mark.parametrize(
+    ("query", "sent"),
+    [
+        ("!!g Ashvale", ["g Ashvale"]),
+        (':fr <3 !wp "!x" -y', ["fr 3 wp x y"]),
+        ("site:a.b !:!images", ["site a.b images"]),
+        ("Wham! Jay-Z", ["Wham! Jay-Z"]),
+        ("!! :", []),
+        ("\ud800", []),
+    ],
+)
+def test_text_is_never_search_syntax(engine, query, sent):
+    source(engine).search([query], 1)
+    assert engine.asked == sent
+
+
+def test_requests_keep_to_the_rate(engine, monkeypatch):
+    clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(web, "time", clock)
+    source(engine, requests_per_second=0.5).search(["a", "b", "a", "c"], 1)
+    assert clock.now == 104
+
+
+@pytest.mark.parametrize(
+    ("reply", "tries", "cause"),
+    [
+        ((403, b"Forbidden", {}), 1, r"JSON is not enabled.*search\.formats"),
+        ((429, b"", {}), 4, "requests_per_second"),
+        ((200, b"<html>", {}), 1, "did not answer with search results"),
+        ((302, b"", {"Location": "/elsewhere"}), 1, "status 302"),
+        ((200, {"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}, {}), 4, "CAPTCHA"),
+        ((200, b" " * 11_000_000, {}), 1, "over 10 MB"),
+    ],
+    ids=["403", "429", "html", "redirect", "engines", "size"],
+)
+def test_a_failure_is_named_and_never_cached(engine, reply, tries, cause):
+    engine.replies = [reply] * tries
+    with pytest.raises(SourceError, match=cause):
+        source(engine).search(["a"], 1)
+    assert source(engine).search(["a"], 1)[0]
+    assert len(engine.asked) == tries + 1
+
+
+def test_a_silent_engine_times_out(engine):
+    never = threading.Event()
+    engine.replies = [never.wait] * 4
+    with pytest.raises(SourceError, match="ReadTimeout"):
+        source(engine, timeout=0.05).search(["a"], 1)
+    never.set()
+
+
+@pytest.fixture
+def model(cli, engine, folders, tmp_path):
+    """Trained over an embedded index, and now over web search."""
+    index = ["--source", "web", "--url", engine.url, "--out", tmp_path / "web"]
+    assert cli("knowledge", "index", *index).code == 0
+    swap = [folders / "marginal", tmp_path / "web", "--out", tmp_path / "model"]
+    assert cli("knowledge", "swap", *swap).code == 0
+    engine.asked.clear()
+    return tmp_path / "model"
+
+
+def test_swapped_knowledge_is_read_by_the_same_weights(model, folders, engine):
+    before, after = (relook.load(folder).predict(TEXT) for folder in (folders / "marginal", model))
+    assert engine.asked
+    assert before != after
+    weights = "fusion/model.safetensors"
+    assert (model / weights).read_bytes() == (folders / "marginal" / weights).read_bytes()
+
+
+def test_a_swap_never_overwrites(cli, model, folders):
+    assert "exists" in cli("knowledge", "swap", model, folders / "index", "--out", model).err
+
+
+def test_prediction_falls_back_and_says_so_in_each_affected_record(cli, file, model, engine):
+    engine.replies = [(503, b"", {})] * 99
+    result = cli("predict", model, file([{"text": TEXT}, {"text": "", "fallback": "old"}]))
+    affected, unaffected = result.records
+    assert (result.code, result.err.count("warning")) == (0, 1)
+    assert affected["fallback"].startswith("first look only: SearXNG")
+    assert "fallback" not in unaffected
+    first_look = replace(load_looks(model), second=None)
+    assert affected["entities"] == next(first_look.trace([TEXT])).final.to_dict()["entities"]
+
+
+def test_a_source_that_failed_rests_and_is_then_used_again(model, engine, monkeypatch):
+    engine.replies = [(503, b"", {})] * 4
+    extractor = relook.load(model)
+    assert all(extractor.predict(TEXT)[0].fallback for _ in range(3))
+    assert len(engine.asked) == 4
+    later = outages.time.monotonic() + outages.REST_SECONDS
+    monkeypatch.setattr(outages, "time", SimpleNamespace(monotonic=lambda: later))
+    assert extractor.predict(TEXT)[0].fallback is None
+
+
+def test_evaluation_never_falls_back(model, engine):
+    engine.replies = [(503, b"", {})] * 99
+    with pytest.raises(SourceError, match="status 503"):
+        measure(load_looks(model), [marked(TEXT)])
