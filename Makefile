@@ -16,13 +16,13 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-install: setup
 	$(BIN)/pytest -m install
 
 test-services: setup
-	$(BIN)/pytest -m services
+	$(BIN)/pytest -m services --durations 10
 
 setup: .venv/installed
 

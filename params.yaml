@@ -27,8 +27,6 @@ knowledge:
   source: embedded
   url: null
   index: relook
-  timeout: 30
-  requests_per_second: 1
 
 encoder:
   name: sentence-transformers/all-MiniLM-L6-v2

@@ -4,12 +4,13 @@ from typing import Any
 
 from prefect import flow
 
+from relook.orchestration.borrowing import recover_from_a_killed_sweep
 from relook.orchestration.claim import in_workspace
-from relook.orchestration.sweep import run_sweep, undo_sweep
+from relook.orchestration.sweep import run_sweep
 
 
 @flow(name="relook-sweep")
 def sweep(grid: dict[str, list[Any]], workers: bool = True) -> list[dict[str, Any]]:
     with in_workspace():
-        undo_sweep()
+        recover_from_a_killed_sweep()
         return run_sweep(grid, workers=workers)

@@ -1,7 +1,7 @@
 """Score the packaged model on dev and, if there is one, on test."""
 
 from relook.evaluation.metrics import measure
-from relook.extractor.folder import load_looks
+from relook.extractor.loading import load_looks
 from relook.pipeline import layout
 from relook.settings import Settings
 from relook.storage import read_documents, write_json

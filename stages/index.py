@@ -3,6 +3,7 @@
 from relook.knowledge.base import read_subjects
 from relook.knowledge.folder import build_index
 from relook.pipeline import layout
+from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import knowledge_digest
 from relook.progress import say
 from relook.settings import Settings
@@ -12,4 +13,6 @@ from relook.storage import read_json
 def main(settings: Settings) -> None:
     knowledge, files = settings.knowledge, read_json(layout.PLAN / "index.json")["files"]
     digest = knowledge_digest(knowledge, files.values())
-    say(f"knowledge: {build_index(read_subjects(knowledge), layout.INDEX, knowledge, digest)}")
+    subjects = read_subjects(knowledge)
+    built = build_index(subjects, layout.INDEX, knowledge, digest, live=not sweep_point())
+    say(f"knowledge: {built}")

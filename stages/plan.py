@@ -1,13 +1,20 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
+from relook.errors import RelookError
 from relook.models.encoder_size import encoder_size
 from relook.pipeline import layout
+from relook.pipeline.experiment import sweep_point
 from relook.pipeline.plan import plan_stages, rebuild_mark
 from relook.settings import Settings
 from relook.storage import replacing, write_json
 
 
 def main(settings: Settings) -> None:
+    if layout.BEFORE_SWEEP.is_dir() and not sweep_point():
+        raise RelookError(
+            f"{layout.PARAMS} holds a sweep's settings. Wait for the sweep or, if it was killed, "
+            "run `relook flow run`, which puts yours back."
+        )
     encoder_size(settings.encoder)  # Refuses a wrong encoder before DVC deletes any model.
     plans = plan_stages(settings)
     if settings.knowledge.is_server:

@@ -4,7 +4,7 @@ import pytest
 from support import ROOT, change, succeed
 
 from relook.errors import RelookError
-from relook.orchestration import worker
+from relook.orchestration import borrowing, coordinator, worker
 from relook.orchestration.claim import in_workspace
 from relook.orchestration.graph import read_stages
 from relook.orchestration.job import _check_plan
@@ -55,6 +55,30 @@ def test_a_grid_is_every_combination():
 def test_a_wrong_grid_is_refused_before_anything_runs(cli, workspace, grid, cause):
     assert cause in cli("flow", "sweep", *grid).err
     assert not (workspace / "artifacts").exists()
+
+
+def test_the_coordinator_cannot_run_a_gpu_stage_that_is_not_cached(workspace):
+    (workspace / "dvc.yaml").write_text("stages: {own: {cmd: touch ran, outs: [ran]}}")
+    with pytest.raises(RelookError):
+        coordinator._restore(*read_stages())
+    assert not (workspace / "ran").exists()
+    succeed("dvc", "repro")
+    coordinator._restore(*read_stages())
+
+
+@pytest.mark.parametrize("edit", ["", "# An edit.\n"])
+def test_a_killed_sweep_is_undone_and_no_setting_is_lost(cli, workspace, edit):
+    params = workspace / "params.yaml"
+    original = params.read_text()
+    borrowing.borrow_workspace()
+    borrowing.write_params(original.replace("seed: 13", "seed: 2"))
+    params.write_text(params.read_text() + edit)
+    assert "holds a sweep's settings" in cli("stage", "plan").err
+    borrowing.recover_from_a_killed_sweep()
+    assert (
+        workspace / ("params.before-sweep.yaml" if edit else params.name)
+    ).read_text() == original
+    assert params.read_text().endswith(edit)
 
 
 def test_two_flows_never_share_a_workspace():

@@ -1,13 +1,14 @@
 """The champion alias, in a local MLflow store."""
 
+import os
 import shutil
-import threading
 
 import pytest
-from support import loopback
+from support import ROOT, loopback
 
 import relook
 from relook.errors import RelookError
+from relook.pipeline.workspace import create_workspace
 from relook.settings import TrackingSettings
 from relook.storage import write_records
 from relook.tracking.champion import challenge, roll_back
@@ -25,48 +26,66 @@ def client(tmp_path, monkeypatch):
         yield client
 
 
-def test_the_champion_moves_only_to_a_better_model_and_back(client, folders, tmp_path):
-    def enter(number, f1, dev="dev"):
-        model = shutil.copytree(folders / "marginal", tmp_path / str(number), dirs_exist_ok=True)
+def test_the_champion_moves_only_to_a_better_model_and_back(cli, client, folders, tmp_path):
+    def enter(number, f1, dev="dev", like=folders / "marginal"):
+        model = shutil.copytree(like, tmp_path / str(number), dirs_exist_ok=True)
         (model / "note").write_text(str(number))
-        version = register(client, "ner", model, client.create_run("0").info.run_id)
-        challenge(client, version, tmp_path / dev, f1)
+        version = register(
+            client, "ner", model, tmp_path / "train", client.create_run("0").info.run_id
+        )
+        challenge(client, version, model, tmp_path / dev, f1)
         return champion()
 
     def champion():
         return int(client.get_model_version_by_alias("ner", "champion").version)
 
+    def labelled_by(model, text):
+        entities = relook.load(model).predict(text)[0].entities
+        return {
+            "text": text,
+            "entities": [{"start": e.start, "end": e.end, "label": e.label} for e in entities],
+        }
+
+    # The champion is perfect on its own long training text, and the other model on the new text.
+    other = ROOT / "tests/stored/model-1"
+    seen = labelled_by(folders / "marginal", TEXT * 20)
+    write_records(tmp_path / "train", [seen])
     write_records(tmp_path / "dev", [{"text": "other", "entities": []}])
-    # On this dev set the champion is perfect, whatever it scored on its own.
-    (predicted,) = relook.load(folders / "marginal").predict(TEXT)
-    entities = [{"start": e.start, "end": e.end, "label": e.label} for e in predicted.entities]
-    write_records(tmp_path / "new-dev", [{"text": TEXT, "entities": entities}])
+    write_records(
+        tmp_path / "new-dev", [seen, labelled_by(other, "Captain Tamton signed the log .")]
+    )
 
     assert [enter(1, 0.5), enter(2, 0.5), enter(3, 0.6)] == [1, 1, 3]
-    assert enter(4, 0.9, dev="new-dev") == 3
-    roll_back(client, "ner")
-    assert [champion(), enter(3, 0.6)] == [1, 1]
-    assert len(client.search_model_versions()) == 4
+    assert [enter(4, 0.9, "new-dev"), enter(5, 0.1, "new-dev", like=other)] == [3, 5]
+    create_workspace(tmp_path, {"tracking.model": "ner"})
+    assert [(cli("rollback").code, champion()) for _ in range(2)] == [(0, 3), (0, 1)]
+    assert enter(3, 0.6) == 1
+    assert len(client.search_model_versions()) == 5
     with pytest.raises(RelookError, match="replaced no earlier champion"):
         roll_back(client, "ner")
     with pytest.raises(RelookError, match="has no champion"):
         roll_back(client, "other")
 
 
-@pytest.mark.parametrize("fault", ["silent", "failing"])
-def test_a_store_that_is_down_costs_a_warning_without_its_password(capsys, monkeypatch, fault):
-    requests, never = [], threading.Event()
+def test_a_server_that_fails_costs_two_short_tries_and_a_warning(capsys, monkeypatch):
+    timeouts = []
 
     def answer(request):
-        requests.append(request)
-        return never.wait() if fault == "silent" else (503, {}, {})
+        timeouts.append(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"])
+        return 503, {}, {}
 
     with loopback(answer) as url:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", url.replace("//", "//user:s3cret@"))
-        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
         track({}, TrackingSettings())
-        never.set()
     warning = capsys.readouterr().err
     assert "warning: MLflow did not record this run" in warning
     assert "s3cret" not in warning
-    assert len(requests) == 2
+    assert timeouts == ["5", "5"]
+
+
+def test_a_database_that_is_down_costs_one_pause_and_a_warning(capsys, monkeypatch, tmp_path):
+    pauses = []
+    monkeypatch.setattr("mlflow.store.db.utils.time.sleep", pauses.append)
+    track({}, TrackingSettings(uri=f"sqlite:///{tmp_path}"))
+    assert "warning: MLflow did not record this run" in capsys.readouterr().err
+    assert len(pauses) == 1

@@ -10,18 +10,20 @@ from support import loopback, marked
 
 import relook
 from relook.evaluation.metrics import measure
-from relook.extractor.folder import load_looks
+from relook.extractor.loading import load_looks
 from relook.knowledge import outages, web
 from relook.knowledge.source import Hit, SourceError
 from relook.settings import SourceSettings
 
 pytestmark = pytest.mark.usefixtures("no_pauses")
+NOTHING = (200, {"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}, {})
 TEXT = "Ashvale 青岚市 sailed"
 
 
 @pytest.fixture
-def engine():
+def engine(monkeypatch):
     """Answers with `replies` while there are any, and then with results about the query."""
+    monkeypatch.setenv("RELOOK_WEB_RATE", "1000")
     state = SimpleNamespace(asked=[], replies=[])
 
     def answer(request):
@@ -39,10 +41,8 @@ def engine():
         yield state
 
 
-def source(engine, **options):
-    return web.WebSearch(
-        SourceSettings(source="web", url=engine.url, **{"requests_per_second": 1000, **options})
-    )
+def source(engine):
+    return web.WebSearch(SourceSettings(source="web", url=engine.url))
 
 
 def test_a_query_is_sent_once_and_reruns_repeat(engine):
@@ -72,7 +72,8 @@ def test_requests_keep_to_the_rate(engine, monkeypatch):
     clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
     monkeypatch.setattr(web, "time", clock)
-    source(engine, requests_per_second=0.5).search(["a", "b", "a", "c"], 1)
+    monkeypatch.setenv("RELOOK_WEB_RATE", "0.5")
+    source(engine).search(["a", "b", "a", "c"], 1)
     assert clock.now == 104
 
 
@@ -80,10 +81,10 @@ def test_requests_keep_to_the_rate(engine, monkeypatch):
     ("reply", "tries", "cause"),
     [
         ((403, b"Forbidden", {}), 1, r"JSON is not enabled.*search\.formats"),
-        ((429, b"", {}), 4, "requests_per_second"),
+        ((429, b"", {}), 4, "RELOOK_WEB_RATE"),
         ((200, b"<html>", {}), 1, "did not answer with search results"),
         ((302, b"", {"Location": "/elsewhere"}), 1, "status 302"),
-        ((200, {"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}, {}), 4, "CAPTCHA"),
+        (NOTHING, 2, "CAPTCHA"),
         ((200, b" " * 11_000_000, {}), 1, "over 10 MB"),
     ],
     ids=["403", "429", "html", "redirect", "engines", "size"],
@@ -96,11 +97,27 @@ def test_a_failure_is_named_and_never_cached(engine, reply, tries, cause):
     assert len(engine.asked) == tries + 1
 
 
-def test_a_silent_engine_times_out(engine):
+def test_one_failed_engine_does_not_make_an_unknown_name_an_outage(engine):
+    engine.replies = [NOTHING]
+    assert source(engine).search(["unknown", "unknown"], 1) == [[], []]
+    assert engine.asked == ["unknown", "encyclopedia"]
+
+
+def test_a_broken_cache_costs_only_requests(engine, file, tmp_path, monkeypatch, capsys):
+    hits = source(engine).search(["a"], 1)
+    next(tmp_path.rglob("*.json")).write_text("")
+    assert source(engine).search(["a"], 1) == hits
+    monkeypatch.setenv("RELOOK_WEB_CACHE", str(file("not a folder")))
+    assert source(engine).search(["a", "a"], 1) == hits * 2
+    assert capsys.readouterr().err.count("RELOOK_WEB_CACHE") == 1
+
+
+def test_a_silent_engine_times_out(engine, monkeypatch):
+    monkeypatch.setenv("RELOOK_SEARCH_TIMEOUT", "0.05")
     never = threading.Event()
     engine.replies = [never.wait] * 4
     with pytest.raises(SourceError, match="ReadTimeout"):
-        source(engine, timeout=0.05).search(["a"], 1)
+        source(engine).search(["a"], 1)
     never.set()
 
 

@@ -64,6 +64,12 @@ def test_splits_are_seeded_and_keep_duplicates_together():
     )
 
 
+def test_dev_barely_changes_when_the_corpus_grows():
+    documents = [Document(f"sentence {number}") for number in range(1010)]
+    before, after = ({d.text for d in cut_dev(documents[n:], 0.1, seed=1)[1]} for n in (10, 0))
+    assert len(before & after) >= 95
+
+
 def test_init_without_options_is_the_example_and_never_overwrites(cli, tmp_path):
     assert cli("init", tmp_path).code == 0
     assert (tmp_path / "params.yaml").read_text() == PARAMS
@@ -154,7 +160,7 @@ def test_folds_that_are_no_longer_listed_are_removed(file, tmp_path, monkeypatch
         (
             "uncertainty/samplers.py",
             "X = 1",
-            {"sample", "retrieve", "train_fusion", "tune", "package", "evaluate", "report"},
+            {"sample", "retrieve", "train_fusion", "tune", "evaluate", "report"},
         ),
         ("corpus/formats/brat.py", "X = 1", {"prepare"}),
     ],

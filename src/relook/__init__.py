@@ -22,6 +22,6 @@ def load(path: str | os.PathLike[str]) -> "Extractor":
     """Open a model folder, such as `artifacts/model`, for prediction."""
     # Importing torch takes seconds, which `relook --help` should not pay.
     from relook.extractor.extractor import Extractor
-    from relook.extractor.folder import load_looks
+    from relook.extractor.loading import load_looks
 
     return Extractor(load_looks(Path(path)))

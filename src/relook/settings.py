@@ -92,8 +92,6 @@ class SourceSettings(Section):
     source: SourceKind = "embedded"
     url: Annotated[Address, AfterValidator(_web_address)] | None = None
     index: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$", max_length=200)] = "relook"
-    timeout: Annotated[float, Field(gt=0, le=3600)] = 30.0
-    requests_per_second: Annotated[float, Field(ge=0.001)] = 1.0
 
     @property
     def is_server(self) -> bool:

@@ -83,13 +83,9 @@ def new_workspace(tmp_path_factory, tiny_encoder):
         )
         remote = tmp_path_factory.mktemp("remote")
         succeed("dvc", "remote", "add", "--default", "store", remote, cwd=folder)
-        for arguments in (
-            ["config", "user.name", "test"],
-            ["config", "user.email", "test@localhost"],
-            ["add", "."],
-            ["commit", "--message", "Start"],
-        ):
-            succeed("git", *arguments, cwd=folder)
+        succeed("git", "add", ".", cwd=folder)
+        author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        succeed("git", *author, "commit", "--message", "Start", cwd=folder)
         return folder
 
     return create

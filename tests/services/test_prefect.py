@@ -1,6 +1,7 @@
 """The flows: on a schedule with two workers, and locally with no server."""
 
 import json
+import os
 import time
 from collections import Counter
 from contextlib import suppress
@@ -114,34 +115,42 @@ def test_the_coordinator_never_trains_and_runs_never_overlap(scheduled):
     assert scheduled.cancelled
 
 
-def test_a_later_run_picks_up_new_knowledge_and_reruns_only_what_is_stale(scheduled, servers):
-    knowledge = scheduled.folder / "examples/harbour/knowledge.csv"
-    knowledge.write_text(knowledge.read_text().replace("ferry", "ship"))
+def test_a_later_run_picks_up_new_data_and_reruns_only_what_is_stale(scheduled, servers):
+    with (scheduled.folder / "examples/harbour/test.conll").open("a") as corpus:
+        corpus.write("\nAshvale\tB-PLACE\n")
     command = ["prefect", "deployment", "run", "relook-pipeline/scheduled", "--watch"]
     succeed(*command, "--watch-interval", "1", **scheduled.variables)
     again = {
         s for w, before in scheduled.ran.items() for s in stages_run_by(servers, w)[len(before) :]
     }
-    assert again == {
-        *("plan", "index", "retrieve", "train_fusion", "tune", "package", "evaluate", "report")
-    }
+    assert again == {"plan", "prepare", "evaluate", "report"}
 
 
-def test_the_flow_runs_locally_with_no_server(copy):
-    (copy / "artifacts/logs/plan.json").unlink()
-    result = succeed("relook", "flow", "run", cwd=copy)
-    assert result.ran == ["plan", "report"]
-    assert "final F1" in result.out
+def test_the_flow_runs_locally_with_no_server_and_names_a_failure_once(copy):
+    (copy / "examples/harbour/knowledge.csv").write_text('a,b,"c\n')
+    result = call("relook", "flow", "run", cwd=copy)
+    assert (result.code, result.ran) == (1, ["plan", "index"])
+    assert "error: `dvc repro index` failed: examples/harbour/knowledge.csv, line 1" in result.err
+    assert "Traceback" not in result.err
 
 
 def test_a_sweep_shares_stages_lands_in_mlflow_and_leaves_the_workspace(copy, servers, registry):
     def state():
-        names = ("params.yaml", "dvc.lock", "artifacts/model/model.json", "reports/metrics.json")
-        return [(copy / name).read_bytes() for name in names]
+        files = [*copy.glob("*.yaml"), *copy.glob("reports/*"), copy / "artifacts/model/model.json"]
+        return {file: file.read_bytes() for file in [*files, copy / "dvc.lock"]}
 
     before = state()
     grid = ["tune.blends=[0.4],[0.0]", "seed=13"]
-    result = succeed("relook", "flow", "sweep", "--local", *grid, cwd=copy, **servers.variables)
+    result = succeed(
+        "relook",
+        "flow",
+        "sweep",
+        "--local",
+        *grid,
+        cwd=copy,
+        GIT_CONFIG_GLOBAL=os.devnull,
+        **servers.variables,
+    )
     points = [json.loads(line) for line in result.out.splitlines()]
     assert result.ran == ["plan", "tune", "package", "evaluate", "report"] * 2
     assert state() == before

@@ -1,8 +1,11 @@
 """OpenSearch through its own client, and through Elasticsearch's by way of the proxy."""
 
+import os
 import random
 import subprocess
 import time
+from base64 import b64encode
+from pathlib import Path
 
 import pytest
 from opensearchpy import OpenSearch
@@ -47,7 +50,8 @@ def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, serv
     final = read_json(copy / "reports/metrics.json")["dev"]["final"]["f1"]
     assert final > embedded["dev"]["base"]["f1"]
     written = b"".join(file.read_bytes() for file in copy.rglob("*") if file.is_file())
-    assert b"s3cret" not in written + (first.out + first.err).encode()
+    for secret in (b"s3cret", b64encode(b"relook:s3cret-password")):
+        assert secret not in written + (first.out + first.err).encode()
 
     def fallbacks():
         texts = [document.text for document in read_documents(copy / "artifacts/corpus/dev.jsonl")]
@@ -57,7 +61,9 @@ def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, serv
     assert repro(copy, "package").ran == ["plan"]
     admin.delete(index=name, id="0", refresh=True)
     assert repro(copy, "package").ran == ["plan", "index"]
-    admin.indices.delete(index=name)
+    (index,) = admin.indices.get(index=name).values()
+    assert any("-held-by-" in alias for alias in index["aliases"])
+    admin.indices.delete(index=f"{name}-*")
     assert "no such index" in "".join(fallbacks())
     assert repro(copy, "package").ran == ["plan", "index"]
     assert fallbacks() == set()
@@ -122,6 +128,9 @@ def test_a_model_keeps_its_index_unless_it_follows_the_alias(cli, file, source, 
     cli(*swap, tmp_path / "pinned")
     cli(*swap, tmp_path / "following", "--follow")
     cli(*index, file("Ashvale,type,ship\n"))
+    build_index(
+        [Subject("Ashvale", [])], tmp_path / "swept", SourceSettings(**source), "0" * 16, live=False
+    )
     sources = (open_source(tmp_path / name / "index") for name in ("pinned", "following"))
     assert [s.search(["Ashvale"], 1)[0][0].text for s in sources] == ["type port", "type ship"]
 
@@ -139,12 +148,14 @@ def test_cleaning_up_keeps_what_a_registered_model_needs(
     cli("knowledge", "swap", folders / "marginal", tmp_path / "1", "--out", tmp_path / "model")
     store = servers.variables["MLFLOW_TRACKING_URI"]
     with mlflow_client(TrackingSettings(uri=store), "") as client:
-        register(client, source["index"], tmp_path / "model", client.create_run("0").info.run_id)
+        run = client.create_run("0").info.run_id
+        register(client, source["index"], tmp_path / "model", Path(os.devnull), run)
 
     def left_after_cleaning(uri):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
         cli("knowledge", "clean")
-        return set(admin.indices.get(index=f"{source['index']}-*")) - {live, foreign}
+        indices = set(admin.indices.get(index=f"{source['index']}-*")) - {foreign}
+        return {index.rpartition("-")[0] for index in indices} - {live}
 
     with loopback(None) as closed:
         pass

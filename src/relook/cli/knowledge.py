@@ -75,7 +75,9 @@ def swap(
 ) -> None:
     """Put other knowledge under a trained model, with no training."""
     from relook.extractor.folder import swap_knowledge
+    from relook.extractor.loading import load_looks
 
+    load_looks(model)  # Refuses a damaged one.
     swap_knowledge(model, directory, out, follow=follow)
     print(f"Next: relook predict {out}")
 

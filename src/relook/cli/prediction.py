@@ -41,7 +41,7 @@ def predict(
     A bad line is reported and the rest go on; the exit code is then 1.
     """
     encoding = options.reading(encoding).encoding
-    from relook.extractor.folder import load_looks
+    from relook.extractor.loading import load_looks
 
     looks = load_looks(model)
     failed = warned = False

@@ -1,5 +1,6 @@
 """Seeded splits that keep copies of a sentence on one side."""
 
+import hashlib
 import random
 import unicodedata
 from collections.abc import Sequence
@@ -13,12 +14,21 @@ def sentence_key(document: Document) -> str:
     return "".join(unicodedata.normalize("NFKC", document.text).casefold().split())
 
 
+def sentence_hash(document: Document, seed: int = 0) -> str:
+    key = f"{seed} {sentence_key(document)}".encode("utf-8", "backslashreplace")
+    return hashlib.sha256(key).hexdigest()[:16]
+
+
 def cut_dev(
     documents: Sequence[Document], share: float, seed: int
 ) -> tuple[list[Document], list[Document]]:
-    """Training and dev sentences, each in their original order."""
+    """Training and dev sentences, each in their original order.
+
+    A sentence's turn comes from its own hash, so dev barely changes when the corpus grows.
+    """
     held: set[int] = set()
-    for group in _shuffled_groups(documents, seed)[:-1]:
+    groups = _groups(documents)
+    for group in sorted(groups, key=lambda g: sentence_hash(documents[g[0]], seed))[:-1]:
         if len(held) >= share * len(documents):
             break
         held.update(group)
@@ -33,7 +43,8 @@ def take_sample(documents: Sequence[Document], size: int, seed: int) -> list[Doc
 
 def assign_folds(documents: Sequence[Document], count: int, seed: int) -> list[int]:
     """The fold of each sentence."""
-    groups = _shuffled_groups(documents, seed)
+    groups = _groups(documents)
+    random.Random(seed).shuffle(groups)
     if len(groups) < count:
         raise RelookError(
             f"data.train: {len(groups)} distinct training sentences cannot fill {count} folds. "
@@ -48,10 +59,8 @@ def assign_folds(documents: Sequence[Document], count: int, seed: int) -> list[i
     return folds
 
 
-def _shuffled_groups(documents: Sequence[Document], seed: int) -> list[list[int]]:
+def _groups(documents: Sequence[Document]) -> list[list[int]]:
     groups: dict[str, list[int]] = {}
     for number, document in enumerate(documents):
         groups.setdefault(sentence_key(document), []).append(number)
-    shuffled = list(groups.values())
-    random.Random(seed).shuffle(shuffled)
-    return shuffled
+    return list(groups.values())

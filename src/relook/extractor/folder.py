@@ -4,14 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
-from safetensors import SafetensorError
-
 from relook.errors import RelookError
-from relook.extractor.looks import Looks
-from relook.fusion.model import FusionTagger
-from relook.fusion.second_look import SecondLook
 from relook.knowledge.folder import open_source, read_manifest, write_manifest
-from relook.models.tagger import Tagger
 from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section
 from relook.storage import read_json, replacing, write_json
 
@@ -43,8 +37,8 @@ def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, i
 
 def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None:
     """The same weights over other knowledge. With `follow`, over whatever the alias names."""
-    load_looks(model), open_source(index)  # Each refuses a damaged folder.
-    manifest, knowledge = _read_manifest(model), read_manifest(index)
+    open_source(index)  # Refuses a damaged one.
+    manifest, knowledge = read_model_manifest(model), read_manifest(index)
     if not (manifest.blend and manifest.fusion.retrieval):
         raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
     if follow and not knowledge.alias:
@@ -57,32 +51,14 @@ def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None
         write_manifest(out / "index", knowledge.model_copy(update={"remote": remote}))
 
 
-def load_looks(folder: Path) -> Looks:
-    try:
-        manifest = _read_manifest(folder)
-        second = None
-        if manifest.blend:
-            tagger, index = FusionTagger.load(folder / "fusion"), open_source(folder / "index")
-            second = SecondLook(tagger, index, manifest.retrieve.hits, manifest.fusion)
-        return Looks(Tagger.load(folder / "base"), second, manifest.sample, manifest.blend)
-    except Exception as error:
-        # tokenizers reports a missing or broken file as a bare Exception.
-        if type(error) is Exception or isinstance(error, OSError | ValueError | SafetensorError):
-            cause = str(error).splitlines()[0]
-            raise RelookError(
-                f"{folder}: the model is damaged ({cause}). Copy it again."
-            ) from error
-        raise
-
-
-def _read_manifest(folder: Path) -> Manifest:
+def read_model_manifest(folder: Path) -> Manifest:
     if not (folder / _MANIFEST).is_file():
         raise RelookError(
             f"{folder} is not a model folder: it has no {_MANIFEST}. "
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
-    if written.get("format_version") != MODEL_FORMAT:
+    if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "
             f"reads {MODEL_FORMAT}. Upgrade Relook."

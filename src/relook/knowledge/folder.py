@@ -12,6 +12,7 @@ from relook.knowledge.server.indices import Indices
 from relook.knowledge.server.search import ServerIndex
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.subjects import Subject
+from relook.knowledge.web import WebSearch
 from relook.progress import counted
 from relook.settings import Section, SourceSettings
 from relook.storage import read_json, replacing, write_json
@@ -40,8 +41,13 @@ def build_index(
     folder: Path,
     settings: SourceSettings | None = None,
     digest: str = "",
+    *,
+    live: bool = True,
 ) -> IndexManifest:
-    """An earlier index stays whole if the build fails. `digest` names the index on a server."""
+    """An earlier index stays whole if the build fails.
+
+    On a server, `digest` names the index, and it gets the alias if it is `live`.
+    """
     if not _is_empty_or_an_index(folder):
         raise RelookError(f"{folder} holds files that are not an index. Choose another folder.")
     subjects = counted(subjects, "subjects indexed")
@@ -49,14 +55,14 @@ def build_index(
         if settings is None or settings.source == "embedded":
             manifest = IndexManifest(subjects=build_embedded(subjects, draft))
         else:
-            manifest = _build_remote(subjects, settings, digest)
+            manifest = _build_remote(subjects, settings, digest, live)
         write_manifest(draft, manifest)
     return manifest
 
 
 def open_source(folder: Path) -> KnowledgeSource:
     if remote := read_manifest(folder).remote:
-        return RestingSource(_remote_source(remote))
+        return RestingSource(ServerIndex(remote) if remote.is_server else WebSearch(remote))
     try:
         return EmbeddedIndex(folder)
     except ValueError as error:
@@ -68,7 +74,7 @@ def read_manifest(folder: Path) -> IndexManifest:
         raise RelookError(f"{folder} is not an index. Build one with `relook knowledge index`.")
     try:
         written = read_json(folder / _MANIFEST)
-        if written.get("format_version") != INDEX_FORMAT:
+        if isinstance(written, dict) and written.get("format_version") != INDEX_FORMAT:
             raise RelookError(
                 f"{folder}: the index has format {written.get('format_version')}, and this Relook "
                 f"reads {INDEX_FORMAT}. Upgrade Relook."
@@ -92,27 +98,19 @@ def _is_empty_or_an_index(folder: Path) -> bool:
 
 
 def _build_remote(
-    subjects: Iterable[Subject], settings: SourceSettings, digest: str
+    subjects: Iterable[Subject], settings: SourceSettings, digest: str, live: bool
 ) -> IndexManifest:
     remote = SourceSettings(**settings.model_dump(include=set(SourceSettings.model_fields)))
     if remote.source == "web":
-        _remote_source(remote).search(["encyclopedia"], 1)  # Fails now, not after the training.
+        WebSearch(remote).check()  # Fails now, not after the training.
         return IndexManifest(remote=remote)
     indices = Indices(remote)
     name = indices.name_for(digest)
     return IndexManifest(
-        subjects=indices.publish(name, subjects),
+        subjects=indices.publish(name, subjects, live=live),
         remote=remote.model_copy(update={"index": name}),
         alias=remote.index,
     )
-
-
-def _remote_source(remote: SourceSettings) -> KnowledgeSource:
-    if remote.source != "web":
-        return ServerIndex(remote)
-    from relook.knowledge.web import WebSearch  # requests is slow to import.
-
-    return WebSearch(remote)
 
 
 def _damaged(folder: Path, error: ValueError) -> RelookError:

@@ -1,13 +1,18 @@
 """What to do when a remote source fails: try again, and then leave it in peace for a while."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
+from relook.errors import RelookError
 from relook.knowledge.source import Hit, KnowledgeSource, SourceError
 
 PAUSES = (0.5, 1.0, 2.0)
-REST_SECONDS = 30
+REST_SECONDS = 60
+_RETRY_SECONDS = 15  # So that time-outs do not add up.
+TIMEOUT, WEB_RATE = "RELOOK_SEARCH_TIMEOUT", "RELOOK_WEB_RATE"
 
 Result = TypeVar("Result")
 
@@ -20,11 +25,23 @@ def may_pass(status: int) -> bool:
     return status == 429 or status >= 500
 
 
+def pace(variable: str) -> float:
+    """From the environment: these change no result, and so must not rerun any stage."""
+    written = os.environ.get(variable) or {TIMEOUT: "10", WEB_RATE: "1"}[variable]
+    with suppress(ValueError):
+        if 0.001 <= float(written) <= 10_000:
+            return float(written)
+    raise RelookError(f"{variable} is {written!r}: it should be a number from 0.001 to 10000.")
+
+
 def patiently(request: Callable[[], Result]) -> Result:
+    deadline = time.monotonic() + _RETRY_SECONDS
     for pause in PAUSES:
         try:
             return request()
         except PassingError:
+            if time.monotonic() > deadline:
+                raise
             time.sleep(pause)
     return request()
 

@@ -5,13 +5,15 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import requests
 from pydantic import BaseModel, ValidationError
 
-from relook.knowledge.outages import PassingError, may_pass, patiently
+from relook.errors import warn
+from relook.knowledge.outages import TIMEOUT, WEB_RATE, PassingError, may_pass, pace, patiently
 from relook.knowledge.source import Hit, SourceError
 from relook.settings import SourceSettings
 from relook.storage import read_json, replacing_file, write_json
@@ -36,10 +38,11 @@ class _Answer(BaseModel):
 
 class WebSearch:
     def __init__(self, settings: SourceSettings) -> None:
-        self._settings = settings
+        self._url, self._timeout, self._rate = settings.url, pace(TIMEOUT), pace(WEB_RATE)
         self._name = f"SearXNG at {settings.url}"
         self._session = requests.Session()
         self._next_request = 0.0
+        self._warned = False
         cache = os.environ.get("RELOOK_WEB_CACHE") or Path.home() / ".cache/relook/web"
         self._cache = Path(cache, f"format-{CACHE_FORMAT}")
 
@@ -53,43 +56,57 @@ class WebSearch:
             for page in pages
         ]
 
+    def check(self) -> None:
+        """Ask for something that every engine knows, past the cache."""
+        answer = self._fetch("encyclopedia")
+        if not answer.results:
+            causes = "; ".join(": ".join(engine) for engine in answer.unresponsive_engines)[:300]
+            raise SourceError(
+                f"{self._name} finds nothing at all ({causes or 'no engine failed'}). "
+                f"Check its engines, or lower {WEB_RATE}."
+            )
+
     def _results(self, query: str) -> list[list[str]]:
         """Titles and snippets. A query is sent once; after that, the cache answers."""
-        key = hashlib.sha256(f"{self._settings.url}\n{query}".encode()).hexdigest()
+        key = hashlib.sha256(f"{self._url}\n{query}".encode()).hexdigest()
         file = self._cache / key[:2] / f"{key}.json"
-        if not file.is_file():
-            results = patiently(partial(self._fetch, query))
-            with replacing_file(file) as draft:
-                write_json(draft, [[r.title, r.content or ""] for r in results if r.title])
-        return read_json(file)
-
-    def _fetch(self, query: str) -> list[_Result]:
+        with suppress(OSError, ValueError):
+            return read_json(file)
+        answer = self._fetch(query)
+        if answer.unresponsive_engines and not answer.results:
+            self.check()  # Some engine always fails. If all do, this is no answer to keep.
+        results = [
+            [result.title, result.content or ""] for result in answer.results if result.title
+        ]
         try:
-            answer = _Answer.model_validate_json(self._get(query))
+            with replacing_file(file) as draft:
+                write_json(draft, results)
+        except OSError as error:
+            if not self._warned:
+                warn(f"web answers are not kept ({error.strerror}). Set RELOOK_WEB_CACHE.")
+            self._warned = True
+        return results
+
+    def _fetch(self, query: str) -> _Answer:
+        try:
+            return _Answer.model_validate_json(patiently(partial(self._get, query)))
         except ValidationError as error:
             raise SourceError(
                 f"{self._name} did not answer with search results in JSON. Check its address."
             ) from error
-        if answer.unresponsive_engines and not answer.results:  # Caching that would last.
-            causes = "; ".join(": ".join(engine) for engine in answer.unresponsive_engines)[:300]
-            raise PassingError(
-                f"{self._name} found nothing, and some of its engines failed ({causes}). "
-                "Lower knowledge.requests_per_second, or disable those engines."
-            )
-        return answer.results
 
     def _get(self, query: str) -> bytes:
         time.sleep(max(self._next_request - time.monotonic(), 0))
-        self._next_request = time.monotonic() + 1 / self._settings.requests_per_second
+        self._next_request = time.monotonic() + 1 / self._rate
         try:
             with self._session.get(
-                f"{self._settings.url}/search",
+                f"{self._url}/search",
                 params={"q": query, "format": "json"},
-                timeout=self._settings.timeout,
+                timeout=self._timeout,
                 allow_redirects=False,  # The text goes only where the user said.
                 stream=True,
             ) as response:
-                self._check(response.status_code)
+                self._check_status(response.status_code)
                 body = b""
                 for part in response.iter_content(1_000_000):
                     if len(body := body + part) > _MAX_ANSWER_BYTES:
@@ -98,13 +115,13 @@ class WebSearch:
         except requests.RequestException as error:  # Its message would hold the user's text.
             raise PassingError(
                 f"{self._name} does not answer ({type(error).__name__}). "
-                "Start it, or check its address and knowledge.timeout."
+                f"Start it, or check its address and {TIMEOUT}."
             ) from error
 
-    def _check(self, status: int) -> None:
+    def _check_status(self, status: int) -> None:
         advice = {
             403: "JSON is not enabled: add `json` to `search.formats` in its settings.yml",
-            429: "Lower knowledge.requests_per_second, or switch its limiter off",
+            429: f"Lower {WEB_RATE}, or switch its limiter off",
         }.get(status, "Check its address")
         if status != 200:
             kind = PassingError if may_pass(status) else SourceError

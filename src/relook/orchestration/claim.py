@@ -1,23 +1,24 @@
-"""Keeps two flows, or two workers, out of one folder."""
+"""Entering a workspace, which two flows, or two workers, must never share."""
 
 import fcntl
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from relook.errors import RelookError
+from relook.pipeline import layout
 
 # Prefect loads a flow from Relook's own folder, so a worker says where its workspace is.
 WORKSPACE = "RELOOK_WORKSPACE"
-LOCAL_STATE = Path(".dvc/tmp/relook")
 
 
 @contextmanager
 def claimed(name: str, rival: str) -> Iterator[None]:
     """The system frees the lock when its process dies."""
-    LOCAL_STATE.mkdir(parents=True, exist_ok=True)
-    with (LOCAL_STATE / f"{name}.lock").open("w") as file:
+    layout.FLOW_STATE.mkdir(parents=True, exist_ok=True)
+    with (layout.FLOW_STATE / f"{name}.lock").open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -27,5 +28,13 @@ def claimed(name: str, rival: str) -> Iterator[None]:
 
 @contextmanager
 def in_workspace() -> Iterator[None]:
+    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_without_our_tracebacks)
     with chdir(os.environ.get(WORKSPACE, ".")), claimed("flow", "another flow. Wait for its end."):
         yield
+
+
+def _without_our_tracebacks(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], RelookError):
+        record.exc_info = None
+    return True

@@ -5,9 +5,10 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from prefect import task
+from prefect import get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.deployments import run_deployment
+from prefect.exceptions import ObjectNotFound
 from prefect.futures import wait
 
 from relook.errors import RelookError
@@ -30,6 +31,7 @@ def run_stages(*, workers: bool, **environment: str) -> None:
             _run_here.with_options(name=stage.name)(stage, environment)
         return
     require_remote()
+    _check_the_pool()
     futures: dict[str, Any] = {}
     for stage in stages:
         options = {"retries": len(_RETRY_DELAYS), "retry_delay_seconds": _RETRY_DELAYS}
@@ -70,7 +72,7 @@ def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
         )
     with _one_dvc_at_a_time:
         try:
-            return _restore(stage)
+            return _restore(stage, "--pull")
         except RelookError as error:
             raise RelookError(
                 f"a worker finished {stage.name}, but its result is not in the DVC remote. Check "
@@ -78,7 +80,20 @@ def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
             ) from error
 
 
-def _restore(stage: Stage) -> None:
+def _check_the_pool() -> None:
+    with get_client(sync_client=True) as client:
+        try:
+            client.read_deployment_by_name(GPU_DEPLOYMENT)
+        except ObjectNotFound:
+            raise RelookError(
+                "the Prefect server is not set up. Run `relook flow deploy`."
+            ) from None
+        workers = client.read_workers_for_work_pool("gpu")
+    if not any(worker.status == "ONLINE" for worker in workers):
+        get_run_logger().warning("No GPU worker is online. GPU stages will wait for one.")
+
+
+def _restore(stage: Stage, *options: str) -> None:
     """Fails unless the stage is fresh or cached. With `false` as its shell, DVC can run nothing."""
     shell = shutil.which("false") or "/bin/false"
-    dvc("repro", "--single-item", "--pull", stage.name, quiet=True, SHELL=shell)
+    dvc("repro", "--single-item", *options, stage.name, quiet=True, SHELL=shell)

@@ -22,6 +22,7 @@ from relook.params import read_yaml
 from relook.pipeline import layout
 
 POOLS = ("control", "gpu")
+_SIGNS_OF_LIFE = ("Pending", "Submitting", "InfrastructurePending", "Running", "heartbeat")
 # Three missed heartbeats.
 _SILENCE = timedelta(seconds=90)
 
@@ -52,7 +53,7 @@ def _crash_automation() -> AutomationCore:
     """A run whose whole process tree dies would otherwise stay Running for ever."""
     trigger = EventTrigger(
         posture=Posture.Proactive,
-        after={"prefect.flow-run.heartbeat", "prefect.flow-run.Pending"},
+        after={f"prefect.flow-run.{event}" for event in _SIGNS_OF_LIFE},
         expect={"prefect.flow-run.*"},
         match={"prefect.resource.id": "prefect.flow-run.*"},
         match_related={"prefect.resource.id": "prefect.tag.relook"},

@@ -51,6 +51,8 @@ def do_job(job: Job) -> None:
     if job.upstream:
         dvc("pull", "--force", "--no-run-cache", *job.upstream)
     dvc("repro", "--single-item", "--pull", job.stage)
+    # In one push, DVC would announce the result before it had uploaded it.
+    dvc("push", "--no-run-cache", job.stage)
     dvc("push", "--run-cache", job.stage)
 
 

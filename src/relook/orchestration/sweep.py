@@ -9,17 +9,22 @@ from typing import Any
 from prefect import get_run_logger
 
 from relook.errors import RelookError
-from relook.orchestration.claim import LOCAL_STATE
+from relook.orchestration.borrowing import borrow_workspace, return_workspace, write_params
 from relook.orchestration.commands import dvc, git
 from relook.orchestration.coordinator import run_stages
 from relook.params import changed_params, check_settings
 from relook.pipeline import layout
+from relook.pipeline.experiment import EXPERIMENT
 from relook.pipeline.plan import workspace_settings
-from relook.storage import read_json, replacing_file, write_json
-from relook.tracking.runs import EXPERIMENT
+from relook.storage import read_json
 
 MAX_POINTS = 1000
-_BEFORE = LOCAL_STATE / "before-sweep.json"
+# An experiment is a commit, and a service's account may have no name for git.
+_ANY_AUTHOR = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "Relook"), ("EMAIL", "relook@localhost"))
+}
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -33,19 +38,16 @@ def run_sweep(grid: Grid, *, workers: bool) -> list[dict[str, Any]]:
             "Run `git add . && git commit`."
         )
     variants = [changed_params(layout.PARAMS, point) for point in points]
-    lock = layout.LOCK.read_text(encoding="utf-8") if layout.LOCK.is_file() else None
-    before = {"params": layout.PARAMS.read_bytes().decode(), "lock": lock, "variants": variants}
-    with replacing_file(_BEFORE) as draft:
-        write_json(draft, before)
+    borrow_workspace()
     prefix, results = time.strftime("sweep-%Y%m%d-%H%M%S"), []
     try:
         for number, (point, params) in enumerate(zip(points, variants, strict=True), 1):
-            layout.PARAMS.write_text(params, encoding="utf-8")
+            write_params(params)
             name = f"{prefix}-{number}"
             get_run_logger().info("%s of %d: %s", name, len(points), point)
             results.append({"experiment": name, "settings": point, **_try_point(name, workers)})
     finally:
-        undo_sweep()
+        return_workspace()
     return results
 
 
@@ -64,23 +66,11 @@ def grid_points(grid: Grid) -> list[dict[str, Any]]:
     return points
 
 
-def undo_sweep() -> None:
-    """Put the settings and outputs back, also after a sweep that was killed."""
-    if not _BEFORE.is_file():
-        return
-    before = read_json(_BEFORE)
-    if layout.PARAMS.read_text(encoding="utf-8") in before["variants"]:  # Not edited since.
-        layout.PARAMS.write_bytes(before["params"].encode())
-    _BEFORE.unlink()
-    if before["lock"] is not None:
-        layout.LOCK.write_text(before["lock"], encoding="utf-8")
-        dvc("checkout", "--force", "--allow-missing", layout.GRAPH.name, quiet=True)
-
-
 def _try_point(name: str, workers: bool) -> dict[str, Any]:
     try:
         run_stages(workers=workers, **{EXPERIMENT: name})
-        dvc("exp", "save", "--name", name, quiet=True)
+        named = git("config", "user.name") and git("config", "user.email")
+        dvc("exp", "save", "--name", name, quiet=True, **({} if named else _ANY_AUTHOR))
     except RelookError as error:
         return {"error": str(error)}
     dev = read_json(layout.METRICS)["dev"]

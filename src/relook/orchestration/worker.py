@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 
 from relook.errors import RelookError
-from relook.orchestration.claim import LOCAL_STATE, WORKSPACE, claimed
+from relook.orchestration.claim import WORKSPACE, claimed
 from relook.orchestration.commands import git
 from relook.orchestration.graph import require_remote
 from relook.pipeline import layout
 from relook.pipeline.runner import stage_environment
 
-_GPU_CLONE = LOCAL_STATE / "gpu-clone"
+_GPU_CLONE = layout.FLOW_STATE / "gpu-clone"
 
 
 def run_worker(pool: str, device: str | None) -> int:

@@ -8,6 +8,8 @@ GRAPH = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 DATA = Path("data")
 EXAMPLE = Path("examples/harbour")
+FLOW_STATE = Path(".dvc/tmp/relook")
+BEFORE_SWEEP = FLOW_STATE / "before-sweep"
 
 PLAN = Path("artifacts/plan")
 LOGS = Path("artifacts/logs")

@@ -8,6 +8,7 @@ from relook.errors import RelookError
 from relook.knowledge.server.indices import Indices
 from relook.params import read_settings, read_yaml
 from relook.pipeline import layout
+from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import code_digests, content_digest, knowledge_digest
 from relook.settings import KnowledgeSettings, Settings
 from relook.storage import read_json
@@ -53,7 +54,8 @@ def plan_stage(name: str, settings: Settings) -> dict[str, Any]:
 def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | None:
     """When the server's index was last found missing or stale. A new time reruns `index`."""
     indices = Indices(knowledge)
-    if not indices.is_live(indices.name_for(knowledge_digest(knowledge, plan["files"].values()))):
+    name = indices.name_for(knowledge_digest(knowledge, plan["files"].values()))
+    if not indices.is_ready(name, live=not sweep_point()):
         return time.time()
     earlier = layout.PLAN / "index.json"
     return read_json(earlier).get("rebuild") if earlier.is_file() else None

@@ -4,39 +4,39 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from relook.corpus.splits import sentence_hash
+from relook.document import Document
 from relook.errors import RelookError
 from relook.evaluation.scores import entity_counts
 from relook.pipeline.fingerprints import content_digest
-from relook.storage import read_documents
+from relook.storage import read_documents, read_json
+from relook.tracking.registry import TRAINED_ON
 
 ALIAS = "champion"
 _DEV_DIGEST, _DEV_F1, _REPLACED = "relook.dev_sha256", "relook.dev_f1", "relook.replaced"
 
 
-def challenge(client: Any, candidate: Any, dev: Path, f1: float) -> str:
+def challenge(client: Any, candidate: Any, model: Path, dev: Path, f1: float) -> str:
     """Say how a version with this F1 on `dev` fared. It has one try, so a rollback lasts."""
     name, number = candidate.name, str(candidate.version)
     if _DEV_F1 in candidate.tags:
         return f"{name} version {number} is this model already."
     champion, digest = _champion(client, name), content_digest(dev)
-    if champion is None or str(champion.version) == number:
-        wins, against = True, ""
-    else:
-        same_dev = champion.tags.get(_DEV_DIGEST) == digest
-        to_beat = float(champion.tags[_DEV_F1]) if same_dev else _score(champion, dev)
-        wins = f1 > to_beat
-        against = (
-            f" (dev F1 {100 * f1:.2f} against version {champion.version}'s {100 * to_beat:.2f})"
-        )
+    wins, scores = True, ""
+    if champion is not None and str(champion.version) != number:
+        if champion.tags.get(_DEV_DIGEST) == digest:
+            ours, theirs = f1, float(champion.tags[_DEV_F1])
+        else:
+            ours, theirs = _score_both(model, champion, dev)
+        wins, scores = ours > theirs, f" (dev F1 {100 * ours:.2f} against {100 * theirs:.2f})"
         if wins:
             client.set_model_version_tag(name, number, _REPLACED, str(champion.version))
     if wins:
         client.set_registered_model_alias(name, ALIAS, number)
     client.set_model_version_tag(name, number, _DEV_F1, repr(f1))
     client.set_model_version_tag(name, number, _DEV_DIGEST, digest)
-    return (
-        f"{name} version {number} {'is the new' if wins else 'does not beat the'} {ALIAS}{against}."
-    )
+    outcome = "is the new" if wins else "does not beat the"
+    return f"{name} version {number} {outcome} {ALIAS}{scores}."
 
 
 def roll_back(client: Any, name: str) -> str:
@@ -56,16 +56,23 @@ def _champion(client: Any, name: str) -> Any:
     return client.get_model_version(name, str(number)) if number else None
 
 
-def _score(version: Any, dev: Path) -> float:
+def _score_both(model: Path, champion: Any, dev: Path) -> tuple[float, float]:
+    """On the dev texts that the champion did not train on."""
     from mlflow.artifacts import download_artifacts
     from mlflow.models import Model
 
-    from relook.extractor.folder import load_looks  # torch is slow to import.
-
-    gold = read_documents(dev)
     with tempfile.TemporaryDirectory() as scratch:
-        saved = download_artifacts(f"models:/{version.name}/{version.version}", dst_path=scratch)
+        saved = download_artifacts(f"models:/{champion.name}/{champion.version}", dst_path=scratch)
+        seen = set(read_json(Path(saved, TRAINED_ON)))
+        gold = [document for document in read_documents(dev) if sentence_hash(document) not in seen]
+        if not any(document.entities for document in gold):
+            raise RelookError("it trained on all labelled dev texts. Give data.dev others.")
         place = Model.load(saved).flavors["python_function"]["artifacts"]["model"]["path"]
-        looks = load_looks(Path(saved, place))
-        traces = looks.trace((document.text for document in gold), fall_back=False)
-        return entity_counts(gold, (trace.final for trace in traces)).f1
+        return _score(model, gold), _score(Path(saved, place), gold)
+
+
+def _score(model: Path, gold: list[Document]) -> float:
+    from relook.extractor.loading import load_looks  # torch is slow to import.
+
+    traces = load_looks(model).trace((document.text for document in gold), fall_back=False)
+    return entity_counts(gold, (trace.final for trace in traces)).f1

@@ -7,11 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from relook.corpus.splits import sentence_hash
 from relook.knowledge.folder import read_manifest
 from relook.knowledge.server.indices import Indices
 from relook.pipeline.fingerprints import content_digest, joint_digest
+from relook.storage import read_documents, write_json
 from relook.tracking.store import without_secrets
 
+TRAINED_ON = "trained-on.json"
 _DIGEST_TAG, _INDEX_TAG = "relook.model_sha256", "relook.index"
 # What prediction imports. Relook itself is stored with the model: it is on no package index.
 _REQUIREMENTS = (
@@ -30,7 +33,7 @@ _REQUIREMENTS = (
 )
 
 
-def register(client: Any, name: str, model: Path, run_id: str) -> Any:
+def register(client: Any, name: str, model: Path, train: Path, run_id: str) -> Any:
     """The model's version under this name. A model that is registered already keeps its version."""
     tags = {_DIGEST_TAG: content_digest(model)}
     remote = read_manifest(model / "index").remote if (model / "index").is_dir() else None
@@ -42,6 +45,8 @@ def register(client: Any, name: str, model: Path, run_id: str) -> Any:
         return found[0]
     with tempfile.TemporaryDirectory() as scratch:
         _save_pyfunc(model, Path(scratch, "model"))
+        hashes = sorted(set(map(sentence_hash, read_documents(train))))
+        write_json(Path(scratch, "model", TRAINED_ON), hashes)
         client.log_artifacts(run_id, str(Path(scratch, "model")), "model")
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)

@@ -1,6 +1,5 @@
 """One MLflow run for each pipeline run, with a run for each stage beneath it."""
 
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -8,14 +7,12 @@ from typing import Any
 
 from relook.errors import RelookError, warn
 from relook.pipeline import layout
+from relook.pipeline.experiment import sweep_point
 from relook.progress import say
 from relook.settings import TrackingSettings
 from relook.tracking.champion import challenge
 from relook.tracking.registry import register
 from relook.tracking.store import mlflow_client
-
-# A sweep sets this to the name of the DVC experiment.
-EXPERIMENT = "_RELOOK_EXPERIMENT"
 
 
 def track(run: dict[str, Any], settings: TrackingSettings) -> None:
@@ -23,10 +20,11 @@ def track(run: dict[str, Any], settings: TrackingSettings) -> None:
     try:
         with mlflow_client(settings, "MLflow did not record this run") as client:
             run_id = _log_run(client, run, settings.experiment)
-        if settings.model and EXPERIMENT not in os.environ:
+        if settings.model and not sweep_point():
             with mlflow_client(settings, "MLflow's champion is unchanged") as client:
-                version = register(client, settings.model, layout.MODEL, run_id)
-                say(challenge(client, version, layout.DEV, run["metrics"]["dev"]["final"]["f1"]))
+                version = register(client, settings.model, layout.MODEL, layout.TRAIN, run_id)
+                f1 = run["metrics"]["dev"]["final"]["f1"]
+                say(challenge(client, version, layout.MODEL, layout.DEV, f1))
     except RelookError as error:
         warn(str(error))
 
@@ -46,8 +44,7 @@ def _log_run(client: Any, run: dict[str, Any], experiment_name: str) -> str:
         "mlflow.source.git.commit": run["workspace_commit"] or "",
     }
     tags |= {f"sha256.{key}": digest for key, digest in run["data_sha256"].items()}
-    run_name = os.environ.get(EXPERIMENT)
-    parent = client.create_run(experiment_id, tags=tags, run_name=run_name).info.run_id
+    parent = client.create_run(experiment_id, tags=tags, run_name=sweep_point()).info.run_id
     figures = {**run["metrics"], "seconds": run["seconds"], "tuned": run["tuning"]}
     client.log_batch(
         parent,

@@ -30,7 +30,10 @@ def mlflow_client(settings: TrackingSettings, failure: str) -> Iterator[Any]:
         os.environ.setdefault(name, value)
     try:
         import mlflow  # Reads the environment on import.
+        import mlflow.store.db.utils
 
+        # It would try a database that is down for two minutes, and has no setting for that.
+        mlflow.store.db.utils.MAX_RETRY_COUNT = 2
         # MLflow's downloads use this address, whatever their client's is.
         mlflow.set_tracking_uri(
             settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or LOCAL_STORE

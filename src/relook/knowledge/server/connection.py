@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from relook.errors import RelookError
-from relook.knowledge.outages import PassingError, may_pass, patiently
+from relook.knowledge.outages import TIMEOUT, PassingError, may_pass, pace, patiently
 from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 
@@ -21,9 +21,9 @@ API_KEY, USER, PASSWORD, CA_FILE = (
 class Connection:
     """Making one sends nothing, so a model loads while its server is down."""
 
-    def __init__(self, settings: SourceSettings) -> None:
+    def __init__(self, settings: SourceSettings, timeout: float | None = None) -> None:
         self.name = f"{settings.source} at {settings.url}"
-        self.client, self._errors = _client(settings)
+        self.client, self._errors = _client(settings, timeout or pace(TIMEOUT))
 
     def ask(self, request: Callable[[], Any]) -> Any:
         """The answer to a call of the client, tried again while its failure may pass."""
@@ -41,7 +41,7 @@ class Connection:
     def failure(self, status: object, detail: str) -> SourceError:
         detail = " ".join(detail.split())[:300]
         if not isinstance(status, int):
-            advice = f"Start it, or check its address and, for HTTPS, {CA_FILE}"
+            advice = f"Start it, or check its address, {TIMEOUT} and {CA_FILE}"
             return PassingError(f"{self.name} does not answer ({detail}). {advice}.")
         if status in (401, 403):
             advice = f"Check {API_KEY}, or {USER} and {PASSWORD}"
@@ -52,7 +52,7 @@ class Connection:
         return SourceError(f"{self.name} refused a request ({detail}). {advice}.")
 
 
-def _client(settings: SourceSettings) -> tuple[Any, tuple[type[Exception], ...]]:
+def _client(settings: SourceSettings, timeout: float) -> tuple[Any, tuple[type[Exception], ...]]:
     """The clients are slow to import, and most users need neither."""
     address = urlsplit(settings.url or "")
     secure = address.scheme == "https"
@@ -68,10 +68,10 @@ def _client(settings: SourceSettings) -> tuple[Any, tuple[type[Exception], ...]]
         from opensearchpy import OpenSearch, OpenSearchException
 
         logging.getLogger("opensearch").setLevel(logging.ERROR)  # It warns with tracebacks.
-        return OpenSearch(hosts, timeout=settings.timeout, **options), (OpenSearchException,)
+        return OpenSearch(hosts, timeout=timeout, **options), (OpenSearchException,)
     from elasticsearch import ApiError, Elasticsearch, TransportError
 
-    client = Elasticsearch(hosts, request_timeout=settings.timeout, meta_header=False, **options)
+    client = Elasticsearch(hosts, request_timeout=timeout, meta_header=False, **options)
     return client, (ApiError, TransportError)
 
 
