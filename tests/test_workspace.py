@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import CASES, ROOT, marked
+from support import CASES, ROOT, change, loopback, marked
 
 from relook.corpus.splits import assign_folds, cut_dev, take_sample
 from relook.document import Document
@@ -134,6 +134,16 @@ def test_check_reports_the_data_and_prepare_warns_alike(
     ):
         assert warning in result.err
     assert cli("stage", "prepare").err == result.err
+
+
+@pytest.mark.parametrize("source", ["opensearch", "web"])
+def test_check_names_a_source_that_refuses(cli, tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    cli("init", ".")
+    with loopback(lambda _: (403, {}, {})) as url:
+        change(tmp_path, "knowledge", source=source, url=url, files=[])
+        result = cli("check")
+    assert (result.code, url in result.err) == (1, True)
 
 
 def test_commands_outside_a_workspace_say_so(cli, tmp_path, monkeypatch):

@@ -7,8 +7,10 @@ from relook.corpus.checks import Splits, label_counts, plain_splitter
 from relook.corpus.corpus import load_splits
 from relook.document import Document
 from relook.knowledge.base import all_statements
+from relook.knowledge.server.indices import Indices
 from relook.knowledge.subjects import Subject
 from relook.knowledge.terms import fold, without_sense
+from relook.knowledge.web import WebSearch
 from relook.settings import KnowledgeSettings, Settings
 from relook.training.estimate import training_seconds
 
@@ -34,8 +36,12 @@ def _label_table(splits: Splits) -> Iterator[str]:
 
 def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
     if knowledge.source == "web":
+        WebSearch(knowledge).check()
         yield f"Knowledge: web search. Unsure spans are sent to {knowledge.url}."
         return
+    if knowledge.is_server:
+        built = len(Indices(knowledge).builds())
+        yield f"Knowledge: {knowledge.url} answers. Indices built as {knowledge.index}: {built}."
     if not knowledge.files:
         yield "Knowledge: none. List files in knowledge.files."
         return

@@ -39,7 +39,7 @@ _MAPPINGS = {
 
 
 @dataclass(frozen=True)
-class _Build:
+class Build:
     index: str
     aliases: set[str]
     started: float
@@ -66,7 +66,7 @@ class Indices:
         index = whole.index if whole else self._build(name, subjects)
         names = {name, self._alias} if live else {name}
         actions: list[dict[str, Any]] = []
-        for other in (build for build in self._builds() if build.index != index):
+        for other in (build for build in self.builds() if build.index != index):
             if name in other.aliases:  # A damaged copy. Its holders get the new one.
                 names |= other.aliases
                 actions.append({"remove_index": {"index": other.index}})
@@ -83,7 +83,7 @@ class Indices:
 
     def clean(self, needed: Collection[str], holder: str) -> Iterator[str]:
         """Remove and name each index that is not live, needed, held by another or being built."""
-        for build in self._builds():
+        for build in self.builds():
             name = build.index.rpartition("-")[0]
             if name in build.aliases:
                 wanted = name in needed or bool(build.aliases - {name, f"{name}-held-by-{holder}"})
@@ -132,11 +132,11 @@ class Indices:
             if error := item["index"].get("error"):
                 raise self._server.failure(item["index"]["status"], error["reason"] or "")
 
-    def _builds(self) -> list[_Build]:
+    def builds(self) -> list[Build]:
         found = self._server.ask(partial(self._server.client.indices.get, index=f"{self._alias}-*"))
         ours = re.compile(rf"{re.escape(self._alias)}-[0-9a-f]{{16}}-[0-9a-f]{{8}}")
         return [
-            _Build(
+            Build(
                 index,
                 set(found[index]["aliases"]),
                 int(found[index]["settings"]["index"]["creation_date"]) / 1000,
@@ -145,8 +145,8 @@ class Indices:
             for index in filter(ours.fullmatch, found)
         ]
 
-    def _whole(self, name: str) -> _Build | None:
-        named = (build for build in self._builds() if name in build.aliases)
+    def _whole(self, name: str) -> Build | None:
+        named = (build for build in self.builds() if name in build.aliases)
         return next((b for b in named if b.subjects == self._count(b.index)), None)
 
     def _count(self, index: str) -> int:
