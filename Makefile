@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TWO_AT_A_TIME := --numprocesses 2 --dist loadfile
 
 # Without bytecode, every stage would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,13 +17,13 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest $(TWO_AT_A_TIME)
 
 test-install: setup
 	$(BIN)/pytest -m install
 
 test-services: setup
-	$(BIN)/pytest -m services --durations 10
+	$(BIN)/pytest -m services $(TWO_AT_A_TIME)
 
 setup: .venv/installed
 

@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, change
 
 pytestmark = pytest.mark.install
 UV = Path(sys.executable).parent / "uv"
@@ -37,6 +37,8 @@ def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
     run(programs / "pip", "install", "--no-compile", *pinned, "torch", cwd=tmp_path)
     run(*install, wheel, cwd=tmp_path)
     run(programs / "relook", "init", "demo", "--encoder", tiny_encoder, cwd=tmp_path)
+    change(demo, "jackknife", epochs=1)
+    change(demo, "fusion", epochs=1)
     printed = run(programs / "relook", "run", cwd=demo, PATH=os.defpath)
     assert printed.count("final F1") == 1
     assert '"entities"' in run("sh", "-c", printed.splitlines()[-1], cwd=demo, PATH=os.defpath)
@@ -60,6 +62,7 @@ def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
     run(*install, "--reinstall-package", "relook", f"git+file://{tmp_path}/source", cwd=tmp_path)
     run(programs / "relook", "init", "other", cwd=tmp_path)
     assert (tmp_path / "other/examples/harbour/train.conll").is_file()
+    assert list(tmp_path.glob("env/lib/*/site-packages/relook/_bundled/flows/pipeline.py"))
     active = f"{programs}{os.pathsep}{os.defpath}"
     assert "Stage 'train_base' didn't change" in run("dvc", "repro", cwd=demo, PATH=active)
 

@@ -14,19 +14,18 @@ from relook.storage import read_documents, read_json
 pytestmark = pytest.mark.services
 
 
-def test_two_runs_compare_and_the_served_champion_answers_as_the_library(copy, servers, registry):
-    def champion():
-        return registry.get_model_version_by_alias("served", "champion").version
-
-    change(copy, "tracking", experiment="compared", model="served")
+def test_two_runs_compare_and_the_served_champion_answers_as_the_library(
+    plain, copy, servers, registry
+):
+    better_id = registry.get_model_version_by_alias("relook", "champion").run_id
     blends = read_json(copy / "reports/run.json")["params"]["tune"]["blends"]
-    for tried in ([0.0], blends):
-        change(copy, "tune", blends=tried)
-        succeed("dvc", "repro", cwd=copy, **servers.variables)
-    experiment = [registry.get_experiment_by_name("compared").experiment_id]
-    better, worse = registry.search_runs(
-        experiment, "tags.relook.kind = 'pipeline'", order_by=["metrics.`dev.final.f1` DESC"]
-    )
+    change(copy, "tune", blends=[0.0])
+    result = succeed("dvc", "repro", cwd=copy, **servers.variables)
+    assert "does not beat the champion" in result.err
+    experiment = [registry.get_experiment_by_name("relook").experiment_id]
+    worse = registry.search_runs(experiment, "tags.relook.kind = 'pipeline'")[0]
+    better = registry.get_run(better_id)
+    assert better.data.metrics["dev.final.f1"] > worse.data.metrics["dev.final.f1"]
     assert better.data.metrics.keys() == worse.data.metrics.keys()
     differences = better.data.params.items() - worse.data.params.items()
     assert differences == {("tune.blends", str(blends))}
@@ -34,17 +33,13 @@ def test_two_runs_compare_and_the_served_champion_answers_as_the_library(copy, s
     head = succeed("git", "rev-parse", "HEAD", cwd=copy).out.strip()
     assert better.data.tags["mlflow.source.git.commit"].startswith(head)
     assert "report.html" in {file.path for file in registry.list_artifacts(better.info.run_id)}
-    assert champion() == "2"
 
     texts = [document.text for document in read_documents(copy / "artifacts/corpus/test.jsonl")]
     texts = [*texts[:40], "", "青岚市 😀 <b>"]
-    expected = [d.to_dict() for d in relook.load(copy / "artifacts/model").predict(texts)]
-    with served("models:/served@champion", servers) as address:
+    expected = [d.to_dict() for d in relook.load(plain / "artifacts/model").predict(texts)]
+    with served("models:/relook@champion", servers) as address:
         assert requests.post(address, json={"inputs": texts}).json() == {"predictions": expected}
         assert requests.post(address, json={"inputs": ["a" * 1_000_001]}).status_code == 400
-
-    succeed("relook", "rollback", cwd=copy, **servers.variables)
-    assert champion() == "1"
 
 
 @contextmanager

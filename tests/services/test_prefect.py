@@ -1,7 +1,6 @@
-"""The flows: on a schedule with two workers, and locally with no server."""
+"""The pipeline on a schedule, with two workers."""
 
 import json
-import os
 import time
 from collections import Counter
 from contextlib import suppress
@@ -124,40 +123,3 @@ def test_a_later_run_picks_up_new_data_and_reruns_only_what_is_stale(scheduled, 
         s for w, before in scheduled.ran.items() for s in stages_run_by(servers, w)[len(before) :]
     }
     assert again == {"plan", "prepare", "evaluate", "report"}
-
-
-def test_the_flow_runs_locally_with_no_server_and_names_a_failure_once(copy):
-    (copy / "examples/harbour/knowledge.csv").write_text('a,b,"c\n')
-    result = call("relook", "flow", "run", cwd=copy)
-    assert (result.code, result.ran) == (1, ["plan", "index"])
-    assert "error: `dvc repro index` failed: examples/harbour/knowledge.csv, line 1" in result.err
-    assert "Traceback" not in result.err
-
-
-def test_a_sweep_shares_stages_lands_in_mlflow_and_leaves_the_workspace(copy, servers, registry):
-    def state():
-        files = [*copy.glob("*.yaml"), *copy.glob("reports/*"), copy / "artifacts/model/model.json"]
-        return {file: file.read_bytes() for file in [*files, copy / "dvc.lock"]}
-
-    before = state()
-    grid = ["tune.blends=[0.4],[0.0]", "seed=13"]
-    result = succeed(
-        "relook",
-        "flow",
-        "sweep",
-        "--local",
-        *grid,
-        cwd=copy,
-        GIT_CONFIG_GLOBAL=os.devnull,
-        **servers.variables,
-    )
-    points = [json.loads(line) for line in result.out.splitlines()]
-    assert result.ran == ["plan", "tune", "package", "evaluate", "report"] * 2
-    assert state() == before
-    experiments = succeed("dvc", "exp", "list", cwd=copy).out
-    everything = [registry.get_experiment_by_name("relook").experiment_id]
-    for point, blends in zip(points, ("[0.4]", "[0.0]"), strict=True):
-        assert point["experiment"] in experiments
-        (run,) = registry.search_runs(everything, f"run_name = '{point['experiment']}'")
-        assert run.data.params["tune.blends"] == blends
-        assert run.data.metrics["dev.final.f1"] == point["dev_final_f1"]

@@ -1,5 +1,7 @@
 """The `relook` command. Commands import what they need, so that each starts quickly."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -29,6 +31,10 @@ app.add_typer(knowledge.app, name="knowledge")
 
 
 def main() -> None:
+    # Importing torch and transformers makes a great many lasting objects. Searching them for
+    # garbage, as they come and at exit, would add half again to the start of every stage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from relook.corpus.splits import sentence_hash
-from relook.knowledge.folder import read_manifest
+from relook.knowledge.folder import IndexManifest, read_manifest
 from relook.knowledge.server.indices import Indices
 from relook.pipeline.fingerprints import content_digest, joint_digest
 from relook.storage import read_documents, write_json
@@ -36,10 +36,11 @@ _REQUIREMENTS = (
 def register(client: Any, name: str, model: Path, train: Path, run_id: str) -> Any:
     """The model's version under this name. A model that is registered already keeps its version."""
     tags = {_DIGEST_TAG: content_digest(model)}
-    remote = read_manifest(model / "index").remote if (model / "index").is_dir() else None
-    if remote and remote.is_server:
-        Indices(remote).hold(remote.index, holder(client))
-        tags[_INDEX_TAG] = remote.index
+    index = read_manifest(model / "index") if (model / "index").is_dir() else IndexManifest()
+    if index.remote and index.alias:
+        indices = Indices(index.remote.model_copy(update={"index": index.alias}))
+        indices.hold(index.remote.index, holder(client))
+        tags[_INDEX_TAG] = index.remote.index
     same = f"name = '{name}' and tags.`{_DIGEST_TAG}` = '{tags[_DIGEST_TAG]}'"
     if found := client.search_model_versions(same):
         return found[0]
