@@ -40,6 +40,7 @@ train:
   learning_rate: 1.0e-4
   head_learning_rate: 2.0e-3
   warmup: 0.1
+  average: false
 
 # The fold models.
 jackknife:

@@ -66,8 +66,8 @@ def test_trains_on_cuda(tagger):
     assert trained.checkpoints[0].dev_f1 == 1
 
 
-@pytest.mark.parametrize("killed_in", [2, 4])
-def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, killed_in):
+@pytest.mark.parametrize(("killed_in", "average"), [(2, False), (4, False), (3, True)])
+def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, killed_in, average):
     def run(scores, resume):
         tagger = new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0)
         return loop.train(
@@ -75,7 +75,7 @@ def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, kil
             tagged_rows(tagger, CORPUS * 3),
             loss=lambda rows: tagging_loss(tagger, rows),
             dev_f1=lambda: scores.pop(0),
-            settings=TrainSettings(epochs=4, batch_size=2),
+            settings=TrainSettings(epochs=4, batch_size=2, average=average),
             seed=0,
             title="",
             keep=2,
@@ -83,17 +83,42 @@ def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, kil
             resume=resume,
         )
 
-    scores = [0.8, 0.1, 0.2, 0.9]
+    an_epoch = 2 if average else 1
+    scores = [f1 for f1 in (0.8, 0.1, 0.2, 0.9) for _ in range(an_epoch)]
+    done = (killed_in - 1) * an_epoch
     whole = run(scores.copy(), None)
     with pytest.raises(IndexError):
-        run(scores[: killed_in - 1], tmp_path / "state")
-    resumed = run(scores[killed_in - 1 :], tmp_path / "state")
+        run(scores[:done], tmp_path / "state")
+    resumed = run(scores[done:], tmp_path / "state")
     assert [kept.epoch for kept in resumed.checkpoints] == [4, 1]
     exactly = {} if torch.cuda.is_available() else {"rtol": 0, "atol": 0}
     torch.testing.assert_close(resumed.curves, whole.curves, **exactly)
     torch.testing.assert_close(
         *([c.weights for c in t.checkpoints] for t in (resumed, whole)), **exactly
     )
+
+
+@pytest.mark.parametrize(("scores", "kept"), [([0.9, 0.5], 0), ([0.5, 0.9], 1)])
+def test_dev_chooses_between_the_latest_and_the_averaged_weights(tagger, scores, kept):
+    steps, scored, scores = [], [], iter(scores)
+
+    def bias():
+        return tagger.head[3].bias.detach().cpu().clone()
+
+    trained = loop.train(
+        tagger,
+        tagged_rows(tagger, CORPUS)[:2],
+        loss=lambda batch: steps.append(bias()) or tagging_loss(tagger, batch),
+        dev_f1=lambda: scored.append(bias()) or next(scores),
+        settings=QUICK.model_copy(update={"epochs": 1, "batch_size": 1, "average": True}),
+        seed=0,
+        title="",
+    )
+    latest, averaged = scored
+    assert not latest.equal(averaged)
+    torch.testing.assert_close(averaged, (steps[1] + 5 * latest) / 6)
+    assert trained.checkpoints[0].weights["head.3.bias"].equal(scored[kept])
+    assert bias().equal(latest)
 
 
 def test_the_best_epochs_on_dev_are_kept_best_first(tagger):

@@ -131,6 +131,7 @@ class TrainSettings(Section):
     learning_rate: Rate = 5e-5
     head_learning_rate: Rate = 1e-3
     warmup: Share = 0.1
+    average: bool = False
 
 
 class JackknifeSettings(Section):

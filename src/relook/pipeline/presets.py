@@ -98,6 +98,8 @@ PRESETS = {
         settings={
             **_CHINESE_BERT,
             "folds": [0, 1],
+            "train.epochs": 5,
+            "train.average": True,
             "jackknife.epochs": 3,
             "jackknife.checkpoints": 2,
             "fusion.epochs": 3,

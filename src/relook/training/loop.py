@@ -50,10 +50,17 @@ def train(
                 advance(sum(lengths[index] for index in batch))
             model.eval()
             mean_loss, f1 = sum(losses) / len(losses), dev_f1()
-            trained.add(Checkpoint(epoch, f1, copy_weights(model, storage)), mean_loss, keep)
+            best = Checkpoint(epoch, f1, copy_weights(model, storage))
+            news = f"loss {mean_loss:.4f}, dev F1 {f1:.4f}"
+            if stepper.average:
+                with stepper.average.in_use():
+                    if (averaged_f1 := dev_f1()) >= f1:
+                        best = Checkpoint(epoch, averaged_f1, copy_weights(model, storage))
+                news += f", averaged {averaged_f1:.4f}"
+            trained.add(best, mean_loss, keep)
             if resume and epoch < settings.epochs:
                 save_state(resume, model, stepper, trained)
-            say(f"{title}: epoch {epoch}/{settings.epochs}, loss {mean_loss:.4f}, dev F1 {f1:.4f}")
+            say(f"{title}: epoch {epoch}/{settings.epochs}, {news}")
     return trained
 
 

@@ -53,6 +53,7 @@ def save_state(file: Path, model: nn.Module, stepper: Stepper, trained: Trained)
     optimiser = stepper.optimiser.state_dict()
     groups: dict[str, Mapping[str, Tensor]] = {
         "model": copy_weights(model, torch.float32),  # safetensors refuses tied weights.
+        "average": stepper.average.weights if stepper.average else {},
         "random": _random_state(stepper.device),
         **{f"moments-{number}": moments for number, moments in optimiser["state"].items()},
         **{f"epoch-{kept.epoch}": kept.weights for kept in trained.checkpoints},
@@ -81,6 +82,8 @@ def restore_state(file: Path, model: nn.Module, stepper: Stepper) -> Trained:
     except SafetensorError as error:
         raise RelookError(f"{file} is damaged ({error}). Delete it to train afresh.") from error
     model.load_state_dict(groups["model"])
+    if stepper.average:
+        stepper.average.weights = {k: t.to(stepper.device) for k, t in groups["average"].items()}
     moments = {number: groups[f"moments-{number}"] for number in rest["with_moments"]}
     stepper.optimiser.load_state_dict({"state": moments, "param_groups": rest["parameter_groups"]})
     stepper.schedule.load_state_dict(rest["schedule"])

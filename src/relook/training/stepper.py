@@ -11,6 +11,7 @@ from relook.errors import RelookError
 from relook.models.batches import by_length, pieces_per_pass
 from relook.models.hardware import training_precision
 from relook.settings import TrainSettings
+from relook.training.averaging import AveragedWeights
 
 
 class Sized(Protocol):
@@ -40,6 +41,7 @@ class Stepper:
         self.scaler = torch.amp.GradScaler(
             self.device.type, enabled=self.precision == torch.float16
         )
+        self.average = AveragedWeights(model) if settings.average else None
 
     def step(self, batch: Sequence[Example], loss: Callable[[Sequence[Example]], Tensor]) -> float:
         total = 0.0
@@ -59,4 +61,6 @@ class Stepper:
         self.scaler.update()
         self.schedule.step()
         self.optimiser.zero_grad()
+        if self.average:
+            self.average.update(self.schedule.last_epoch)
         return total
