@@ -16,7 +16,7 @@ stages:
   prepare:
     cmd: relook stage prepare
     deps: [artifacts/plan/prepare.json]
-    params: [seed, folds, data]
+    params: [task, seed, folds, data, span]
     outs:
       - artifacts/corpus: {persist: true}
       - artifacts/logs/prepare.json: {persist: true}
@@ -33,7 +33,7 @@ stages:
     cmd: relook stage train_base
     meta: {pool: gpu}
     deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl]
-    params: [task, seed, encoder, train]
+    params: [task, seed, encoder, span, train]
     outs: [artifacts/base, artifacts/logs/train_base.json]
 
   train_fold:
@@ -43,7 +43,7 @@ stages:
       meta: {pool: gpu}
       deps: [artifacts/plan/train_fold.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
              artifacts/corpus/folds.json]
-      params: [task, seed, encoder, train, jackknife]
+      params: [task, seed, encoder, span, train, jackknife]
       outs: ["artifacts/folds/${item}", "artifacts/logs/train_fold-${item}.json"]
 
   sample:
@@ -66,7 +66,7 @@ stages:
     meta: {pool: gpu}
     deps: [artifacts/plan/train_fusion.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/index, artifacts/base, artifacts/retrieved.jsonl]
-    params: [seed, encoder, train, sample, retrieve, fusion]
+    params: [task, seed, encoder, span, train, sample, retrieve, fusion]
     outs: [artifacts/fusion, artifacts/logs/train_fusion.json]
 
   tune:
@@ -81,7 +81,7 @@ stages:
     cmd: relook stage package
     deps: [artifacts/plan/package.json, artifacts/index, artifacts/base, artifacts/fusion,
            artifacts/tuning.json]
-    params: [sample, retrieve, fusion]
+    params: [task, sample, retrieve, fusion]
     outs: [artifacts/model, artifacts/logs/package.json]
 
   evaluate:
@@ -89,13 +89,20 @@ stages:
     meta: {pool: gpu}
     deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
            artifacts/model]
-    outs: [artifacts/logs/evaluate.json]
+    outs: [artifacts/details.json, artifacts/logs/evaluate.json]
     metrics: [reports/metrics.json]
 
   report:
     cmd: relook stage report
     always_changed: true
-    deps: [reports/metrics.json]
+    deps: [reports/metrics.json, artifacts/details.json, artifacts/tuning.json]
     outs:
+      - reports/plots
       - reports/report.html: {cache: false}
       - reports/run.json: {cache: false}
+
+plots:
+  - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: scatter}
+  - reports/plots/reliability.json: {x: score, y: precision, template: scatter}
+  - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: scatter}
+  - reports/plots/loss.json: {x: epoch, y: loss, template: scatter}

@@ -1,6 +1,8 @@
 # Every setting. Relook's docs/settings.md explains them. Paths count from this folder.
+# tagger for flat entities; span for nested ones, relations and sentiment triplets.
 task: tagger
 seed: 13
+# [] trains the first look alone.
 folds: [0, 1, 2]
 
 data:
@@ -10,6 +12,7 @@ data:
   # With dev: null, this share of train becomes dev.
   dev_share: 0.1
   train_limit: null
+  fraction: 1.0
   seed: null
   encoding: utf-8
   # Set the rest only when a message asks for it.
@@ -33,6 +36,25 @@ encoder:
   layers: null
   window: 256
   units: auto
+
+# Only for task: span.
+span:
+  # Readable wordings of labels, such as {Work_For: works for}.
+  prompts: {}
+  ask: together
+  max_length: 32
+  fuzzy_loss: true
+  sigma: 0.5
+  step: 0.3
+  threshold: 0.3
+  loss_weight: 0.01
+  loss_sides: both
+  fuzzy_attention: true
+  heads: 8
+  max_span: 30
+  ramp: 32
+  mask: linear
+  attention_sides: left
 
 train:
   epochs: 4

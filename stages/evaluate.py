@@ -1,6 +1,8 @@
 """Score the packaged model on dev and, if there is one, on test."""
 
-from relook.evaluation.metrics import measure
+from relook.evaluation.cases import predict_cases
+from relook.evaluation.errors import confusions, examples
+from relook.evaluation.metrics import measure, reliability
 from relook.extractor.loading import load_looks
 from relook.pipeline import layout
 from relook.settings import Settings
@@ -9,7 +11,14 @@ from relook.storage import read_documents, write_json
 
 def main(settings: Settings) -> None:
     looks = load_looks(layout.MODEL)
-    splits = {"dev": read_documents(layout.DEV), "test": read_documents(layout.TEST)}
-    write_json(
-        layout.METRICS, {name: measure(looks, gold) for name, gold in splits.items() if gold}
-    )
+    metrics, studies = {}, {}
+    for name, file in (("dev", layout.DEV), ("test", layout.TEST)):
+        if cases := predict_cases(looks, read_documents(file)):
+            metrics[name] = measure(looks, cases)
+            studies[name] = {
+                "reliability": reliability([c.gold for c in cases], [c.final for c in cases]),
+                "confusions": confusions(cases),
+                **examples(cases, relations=bool(looks.base.relation_labels)),
+            }
+    write_json(layout.METRICS, metrics)
+    write_json(layout.DETAILS, {"splits": studies, "attention_spans": looks.base.attention_spans})

@@ -9,6 +9,7 @@ from relook.storage import read_json
 def main(settings: Settings) -> None:
     chosen = read_json(layout.TUNING)["chosen"]
     manifest = Manifest(
+        task=settings.task,
         blend=chosen["blend"],
         sample=settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
         retrieve=settings.retrieve,

@@ -16,6 +16,7 @@ def main(settings: Settings) -> None:
             "run `relook flow run`, which puts yours back."
         )
     encoder_size(settings.encoder)  # Refuses a wrong encoder before DVC deletes any model.
+    layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)
     if settings.knowledge.is_server:
         plans["index"]["rebuild"] = rebuild_mark(settings.knowledge, plans["index"])

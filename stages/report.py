@@ -2,19 +2,24 @@
 
 import os
 
-from relook.evaluation.report import render_page
+from relook.display.charts import run_charts
+from relook.display.report import render_report
 from relook.pipeline import layout
 from relook.pipeline.record import describe_run
 from relook.pipeline.summary import PRINTED_LATER, summary
 from relook.settings import Settings
-from relook.storage import write_json
+from relook.storage import read_json, write_json
 from relook.tracking.runs import track
 
 
 def main(settings: Settings) -> None:
     run = describe_run(settings)
     write_json(layout.RUN, run)
-    layout.REPORT.write_text(render_page(run), encoding="utf-8")
+    details = read_json(layout.DETAILS)
+    charts = run_charts(run, read_json(layout.TUNING)["trials"], details["splits"])
+    for name, chart in charts.items():
+        write_json(layout.PLOTS / f"{name}.json", chart.rows)
+    layout.REPORT.write_text(render_report(run, details, charts.values()), encoding="utf-8")
     track(run, settings.tracking)
     if PRINTED_LATER not in os.environ:
         print(summary())

@@ -13,7 +13,7 @@ from relook.uncertainty.questions import Question
 
 
 def main(settings: Settings) -> None:
-    files = [layout.SAMPLES / str(fold) / "questions.jsonl" for fold in settings.folds]
+    files = [layout.questions(fold) for fold in settings.folds]
     samples = sorted((s for file in files for s in read_records(file)), key=itemgetter("sentence"))
     asked = [Question.from_json(sample["question"]).queries for sample in samples]
     every_query = (query for queries in asked for query in queries)

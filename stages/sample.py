@@ -9,4 +9,5 @@ from relook.uncertainty.jackknife import sample_fold
 def main(settings: Settings, fold: int) -> None:
     samples = sample_fold(layout.FOLDS / str(fold), read_documents(layout.TRAIN), settings.sample)
     with replacing(layout.SAMPLES / str(fold)) as folder:
-        write_records(folder / "questions.jsonl", samples)
+        write_records(folder / layout.questions(fold).name, samples.questions)
+        write_records(folder / layout.guesses(fold).name, samples.guesses)

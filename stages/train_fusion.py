@@ -1,13 +1,10 @@
 """Train the second look, starting from the pretrained encoder."""
 
-import torch
-
 from relook.errors import warn
-from relook.fusion.model import FusionTagger
 from relook.fusion.second_look import SecondLook
 from relook.fusion.training import fusion_examples, train_fusion
 from relook.knowledge.folder import open_source
-from relook.models.tagger import Tagger
+from relook.models.families import load_model, new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
 from relook.settings import Settings
@@ -16,22 +13,20 @@ from relook.uncertainty.readings import first_look
 
 
 def main(settings: Settings) -> dict[str, list[float]]:
-    dev, base = read_documents(layout.DEV), Tagger.load(layout.BASE)
-    readings = first_look(base, [document.text for document in dev], settings.sample)
-    labels, units = base.tags.labels, base.unit_kind
-    del base
-    torch.manual_seed(settings.seed)
-    tagger = FusionTagger.from_encoder(settings.encoder, labels=labels, units=units)
-    corpus, retrieved = read_documents(layout.TRAIN), read_records(layout.RETRIEVED)
-    examples = list(fusion_examples(tagger, corpus, retrieved, settings.fusion))
+    retrieved = list(read_records(layout.RETRIEVED))
     with resumable("train_fusion") as resume, replacing(layout.FUSION) as folder:
-        write_json(folder / "training.json", {"examples": len(examples)})
-        if not examples:
-            warn("the fold models were sure of everything, so there is no second look to train.")
+        write_json(folder / "training.json", {"examples": len(retrieved)})
+        if not retrieved:
+            if settings.folds:
+                warn("the fold models were sure of everything, so no second look is trained.")
             return {}
-        look = SecondLook(
-            tagger, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion
-        )
+        corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+        readings = first_look(load_model(layout.BASE), [d.text for d in dev], settings.sample)
+        span, seed = settings.span_in_use, settings.seed
+        model = new_model(corpus, settings.encoder, span, seed=seed, second_look=True)
+        examples = list(fusion_examples(model, corpus, retrieved, settings.fusion))
+        del retrieved
+        look = SecondLook(model, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion)
         trained = train_fusion(look, examples, dev, readings, settings, resume)
-        tagger.save(folder, trained.checkpoints[0].weights)
+        model.save(folder, trained.checkpoints[0].weights)
     return trained.curves

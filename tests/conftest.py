@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shutil
 import string
 import sys
 from pathlib import Path
@@ -9,15 +11,16 @@ from unittest.mock import patch
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
+from support import marked
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from relook.cli.main import main
 from relook.extractor.folder import Manifest, write_model
-from relook.fusion.model import FusionTagger
 from relook.knowledge.folder import build_index
 from relook.knowledge.subjects import Subject
-from relook.models.tagger import Tagger
+from relook.models.families import new_model
 from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
 
 settings.register_profile(
@@ -142,10 +145,9 @@ def tiny_encoder(tmp_path_factory):
 def folders(tiny_encoder, tmp_path_factory):
     """An untrained model for each sampler. They doubt everything, so every part of them runs."""
     root = tmp_path_factory.mktemp("models")
-    torch.manual_seed(0)
-    for name, kind in (("base", Tagger), ("fusion", FusionTagger)):
-        settings = EncoderSettings(name=str(tiny_encoder))
-        tagger = kind.from_encoder(settings, labels=["LOC", "PER"], units="words")
+    for name in ("base", "fusion"):
+        settings, corpus = EncoderSettings(name=str(tiny_encoder)), [marked("[a|LOC] [b|PER]")]
+        tagger = new_model(corpus, settings, seed=len(name), second_look=name == "fusion")
         torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
         tagger.save(root / name, tagger.state_dict())
     build_index(
@@ -160,3 +162,23 @@ def folders(tiny_encoder, tmp_path_factory):
             root / sampler, manifest, **{name: root / name for name in ("base", "fusion", "index")}
         )
     return root
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """Afterwards, no script may have failed, and nothing may have been asked of another host."""
+    opened, faults = browser.new_page(), []
+    opened.on("pageerror", lambda error: faults.append(error))
+    outside = re.compile(r"^(?!file:|data:|http://127\.0\.0\.1:)")
+    opened.route(outside, lambda route: (faults.append(route.request.url), route.abort()))
+    yield opened
+    opened.close()
+    assert faults == []

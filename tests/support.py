@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 from ruamel.yaml import YAML
 
-from relook.document import Document, Entity
+from relook.document import Document, Entity, Relation
 from relook.models.lattice import Lattice
 from relook.models.tags import TagSet
 
@@ -45,6 +45,12 @@ def marked(markup):
             entities.append(Entity(len(text), len(text) + len(part), label, part))
         text += part
     return Document(text, entities)
+
+
+def linked(text, entities, relations=()):
+    """Entities are (start, end, label), in sorted order; relations are (head, tail, label)."""
+    mentions = [Entity(start, end, label, text[start:end]) for start, end, label in entities]
+    return Document(text, mentions, sorted(Relation(*relation) for relation in relations))
 
 
 def lattice_of(*units, labels=("X", "Y")):

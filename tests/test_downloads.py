@@ -9,7 +9,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from relook.pipeline.presets import PRESETS, DataFile
+from relook.pipeline.presets.catalogue import PRESETS
+from relook.pipeline.presets.preset import DataFile
 
 CONTENT = "岑\tB-PER\n".encode()
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -2,17 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from support import lattice_of, marked
 
+from relook.document import Hit
 from relook.fusion.inputs import knowledge_pieces, question_row
-from relook.fusion.model import FIRST_TAG_HINT, MASK_HINT, NO_HINT, FusionTagger
 from relook.fusion.second_look import SecondLook, blend
 from relook.fusion.training import fusion_examples
 from relook.fusion.tuning import Trial, best_trial
-from relook.knowledge.source import Hit
+from relook.models.families import new_model
+from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, NO_HINT
 from relook.settings import EncoderSettings, FusionSettings, SampleSettings
-from relook.training.loss import tagging_loss
 from relook.uncertainty.components import Component
 from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import Reading
@@ -29,9 +28,8 @@ class Source:
 
 @pytest.fixture
 def tagger(tiny_encoder):
-    torch.manual_seed(0)
     settings = EncoderSettings(name=str(tiny_encoder))
-    return FusionTagger.from_encoder(settings, labels=["X", "Y"], units="words").eval()
+    return new_model([GOLD], settings, seed=0, second_look=True).eval()
 
 
 @pytest.fixture
@@ -70,18 +68,18 @@ def test_the_loss_is_weighted_by_position_and_skips_knowledge(tagger, reading, a
     assert len(scores) == 5
     entropy = [-scores[unit, tag].item() for unit, tag in enumerate([8, 0, 4, 0, 4])]
     expected = (entropy[0] + entropy[4] + alpha * sum(entropy[1:4])) / (2 + 3 * alpha)
-    assert tagging_loss(tagger, [one]).item() == pytest.approx(expected)
+    assert tagger.loss([one]).item() == pytest.approx(expected)
 
 
 def test_padding_adds_nothing_to_the_loss(tagger, reading):
     long = example(tagger, reading)
-    short = replace(long, row=replace(long.row, positions=[1]), tags=[8], weights=[1.0])
-    alone = [tagging_loss(tagger, [one]).item() for one in (long, short)]
-    assert tagging_loss(tagger, [long, short]).item() == pytest.approx(sum(alone) / 2)
+    short = replace(long, row=replace(long.row, positions=[1]), targets=[8], weights=[1.0])
+    alone = [tagger.loss([one]).item() for one in (long, short)]
+    assert tagger.loss([long, short]).item() == pytest.approx(sum(alone) / 2)
 
 
 def test_every_parameter_gets_a_gradient(tagger, reading):
-    tagging_loss(tagger, [example(tagger, reading)]).backward()
+    tagger.loss([example(tagger, reading)]).backward()
     assert [name for name, p in tagger.named_parameters() if p.grad is None] == []
     assert tagger.label_embedding.weight.grad[MASK_HINT].any()
 
@@ -133,7 +131,8 @@ def test_separate_components_get_a_pass_each_and_are_averaged(tagger, reading):
     questions = ask(tagger, reading, DOUBTS, SampleSettings(components="separate"))
     assert [question.queries for question in questions] == [("ab",), ("d",)]
     look = SecondLook(tagger, Source(), 3, FusionSettings())
-    answers = look.answer([(reading, asked) for asked in (questions, questions[:1], questions[1:])])
+    asked = [(reading, asked) for asked in (questions, questions[:1], questions[1:])]
+    answers = look.answer(asked, look.look_up(asked))
     both, first, second = (np.exp(answer[questions[0].window]) for answer in answers)
     np.testing.assert_allclose(both, (first + second) / 2, atol=1e-6)
 

@@ -9,11 +9,10 @@ from support import marked
 
 from relook.errors import RelookError
 from relook.models.alignment import decode
-from relook.models.tagger import Tagger
+from relook.models.families import load_model, new_model
 from relook.settings import EncoderSettings, TrainSettings
 from relook.training import loop, stepper
-from relook.training.first_look import new_tagger, tagged_rows, train_tagger
-from relook.training.loss import tagging_loss
+from relook.training.first_look import first_look_examples, train_first_look
 
 CORPUS = [
     marked("[岑望舒|PER]去了[青岚市|LOC]。"),
@@ -35,17 +34,17 @@ def spans(documents):
 
 @pytest.fixture
 def tagger(tiny_encoder):
-    return new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), units="characters"), seed=0)
+    return new_model(CORPUS, EncoderSettings(name=str(tiny_encoder), units="characters"), seed=0)
 
 
 @pytest.mark.parametrize("storage", [torch.float32, torch.float16])
 def test_overfits_then_saves_and_reloads(tagger, tmp_path, storage):
-    trained = train_tagger(
+    trained = train_first_look(
         tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="", storage=storage
     )
     tagger.save(tmp_path, trained.checkpoints[0].weights)
     assert {w.dtype for w in load_file(tmp_path / "model.safetensors").values()} == {storage}
-    assert spans(predictions(Tagger.load(tmp_path), [d.text for d in CORPUS])) == spans(CORPUS)
+    assert spans(predictions(load_model(tmp_path), [d.text for d in CORPUS])) == spans(CORPUS)
 
 
 def test_trains_in_mixed_precision(tagger, monkeypatch):
@@ -54,14 +53,14 @@ def test_trains_in_mixed_precision(tagger, monkeypatch):
     tagger.head[1].register_forward_hook(
         lambda layer, _, out: seen.add((layer.training, out.dtype))
     )
-    trained = train_tagger(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
+    trained = train_first_look(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
     assert seen == {(True, torch.bfloat16), (False, torch.float32)}
     assert trained.curves["loss"][-1] < trained.curves["loss"][0] / 10
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_trains_on_cuda(tagger):
-    trained = train_tagger(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
+    trained = train_first_look(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
     assert tagger.device.type == "cuda"
     assert trained.checkpoints[0].dev_f1 == 1
 
@@ -69,11 +68,10 @@ def test_trains_on_cuda(tagger):
 @pytest.mark.parametrize(("killed_in", "average"), [(2, False), (4, False), (3, True)])
 def test_resumed_training_ends_with_the_same_weights(tiny_encoder, tmp_path, killed_in, average):
     def run(scores, resume):
-        tagger = new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0)
+        tagger = new_model(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0)
         return loop.train(
             tagger,
-            tagged_rows(tagger, CORPUS * 3),
-            loss=lambda rows: tagging_loss(tagger, rows),
+            first_look_examples(tagger, CORPUS * 3),
             dev_f1=lambda: scores.pop(0),
             settings=TrainSettings(epochs=4, batch_size=2, average=average),
             seed=0,
@@ -105,10 +103,10 @@ def test_dev_chooses_between_the_latest_and_the_averaged_weights(tagger, scores,
     def bias():
         return tagger.head[3].bias.detach().cpu().clone()
 
+    tagger.register_forward_pre_hook(lambda *_: steps.append(bias()))
     trained = loop.train(
         tagger,
-        tagged_rows(tagger, CORPUS)[:2],
-        loss=lambda batch: steps.append(bias()) or tagging_loss(tagger, batch),
+        first_look_examples(tagger, CORPUS)[:2],
         dev_f1=lambda: scored.append(bias()) or next(scores),
         settings=QUICK.model_copy(update={"epochs": 1, "batch_size": 1, "average": True}),
         seed=0,
@@ -130,8 +128,7 @@ def test_the_best_epochs_on_dev_are_kept_best_first(tagger):
 
     trained = loop.train(
         tagger,
-        tagged_rows(tagger, CORPUS),
-        loss=lambda batch: tagging_loss(tagger, batch),
+        first_look_examples(tagger, CORPUS),
         dev_f1=dev_f1,
         settings=QUICK.model_copy(update={"epochs": 4}),
         seed=0,
@@ -151,13 +148,13 @@ def test_batches_hold_every_example_once_and_like_lengths():
 
 
 def test_only_the_first_layers_are_kept(tiny_encoder, tagger):
-    short = new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=1), seed=0)
+    short = new_model(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=1), seed=0)
     (layer,) = short.encoder.encoder.layer
     assert torch.equal(
         layer.output.dense.weight, tagger.encoder.encoder.layer[0].output.dense.weight
     )
     with pytest.raises(RelookError, match=r"encoder\.layers is 3.* has 2"):
-        new_tagger(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=3), seed=0)
+        new_model(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=3), seed=0)
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "electra", "albert"])
@@ -175,10 +172,12 @@ def test_other_encoder_families_reload_and_ignore_padding(tiny_encoder, tmp_path
         pad_token_id=0,
     )
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "encoder")
-    tagger = new_tagger(CORPUS, EncoderSettings(name=str(tmp_path / "encoder"), layers=2), 0).eval()
+    tagger = new_model(
+        CORPUS, EncoderSettings(name=str(tmp_path / "encoder"), layers=2), seed=0
+    ).eval()
     tagger.save(tmp_path / "saved", tagger.state_dict())
     short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
-    together = Tagger.load(tmp_path / "saved").read([long, short])[1]
+    together = load_model(tmp_path / "saved").read([long, short])[1]
     np.testing.assert_allclose(together.scores, tagger.read([short])[0].scores, atol=1e-4)
 
 
@@ -190,8 +189,8 @@ def test_an_entity_across_a_window_edge_comes_out_whole(tiny_encoder):
         return marked(f"{filler[0]}[青岚市|LOC]{filler[1]}")
 
     corpus = [document(n % 30, 29 - n % 30) for n in range(60)]
-    tagger = new_tagger(corpus, EncoderSettings(name=str(tiny_encoder), window=32), seed=0)
+    tagger = new_model(corpus, EncoderSettings(name=str(tiny_encoder), window=32), seed=0)
     settings = QUICK.model_copy(update={"epochs": 8})
-    train_tagger(tagger, corpus, corpus[:1], settings=settings, seed=0, title="")
+    train_first_look(tagger, corpus, corpus[:1], settings=settings, seed=0, title="")
     every_offset = [document(before, 90 - before) for before in range(91)]
     assert spans(predictions(tagger, [d.text for d in every_offset])) == spans(every_offset)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -14,7 +15,7 @@ from support import TINY_RUN, change, environment, read_lines_of_json, repro, su
 import relook
 from relook.evaluation.scores import strict_scores
 from relook.pipeline.workspace import create_workspace
-from relook.storage import read_documents, read_json
+from relook.storage import read_documents, read_json, write_json
 
 FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
 
@@ -100,6 +101,28 @@ def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
         assert set(stages) == set(trained.first.ran) - {"report"}
         assert stages["train_fold@1"].data.tags["relook.cached"] == was_cached
         assert len(client.get_metric_history(stages["train_fold@1"].info.run_id, "dev_f1")) == 4
+
+
+def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
+    monkeypatch.chdir(trained.folder)
+    found = cli("audit", "--limit", 5).records
+    scores = [suspect["score"] for suspect in found]
+    assert (len(found), scores) == (5, sorted(scores, reverse=True))
+    texts = {document.text for document in read_documents(Path("artifacts/corpus/train.jsonl"))}
+    assert {suspect["passage"] for suspect in found} <= texts
+
+
+def test_dvc_shows_the_plots_and_compares_the_metrics(copy):
+    plots = json.loads(succeed("dvc", "plots", "show", "--json", cwd=copy).out)["data"]
+    assert len(plots) == 4
+    assert all(plot[0]["content"]["data"]["values"] for plot in plots.values())
+    succeed("git", "add", ".", cwd=copy)
+    succeed("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "A run", cwd=copy)
+    metrics = read_json(copy / "reports/metrics.json")
+    metrics["test"]["final"]["f1"] -= 0.5
+    write_json(copy / "reports/metrics.json", metrics)
+    changes = json.loads(succeed("dvc", "metrics", "diff", "--json", cwd=copy).out)
+    assert changes["reports/metrics.json"]["test.final.f1"]["diff"] == pytest.approx(-0.5)
 
 
 def test_the_model_is_registered_once_and_is_the_champion(trained):

@@ -8,7 +8,7 @@ from relook.corpus.corpus import load_splits
 from relook.corpus.reader import read_corpus
 from relook.knowledge.files import read_statements
 from relook.params import read_settings
-from relook.pipeline.presets import PRESETS
+from relook.pipeline.presets.catalogue import PRESETS
 from relook.settings import ReadingSettings
 
 # Texts, entities and relations, summed over the files that match. A few relations are listed
@@ -61,16 +61,18 @@ def test_knowledge_counts(shared_data, name):
     assert (len(sizes), sum(sizes)) == KNOWLEDGE[name]
 
 
-@pytest.mark.parametrize("name", ["weibo", "resume", "msra-2k", "wnut17"])
+TRAINING_TEXTS = {"weibo": 1350, "resume": 3821, "msra-2k": 2000, "wnut17": 3394}
+TRAINING_TEXTS |= {"14lap": 906, "14res": 1266, "15res": 605, "16res": 857}
+TRAINING_TEXTS |= {"ade": 3460, "conll04": 922, "scierc": 1861}
+
+
+@pytest.mark.parametrize("name", TRAINING_TEXTS)
 def test_a_preset_gets_its_files_and_prepares(cli, shared_data, tmp_path, monkeypatch, name):
     assert f"relook data get {name}" in cli("init", tmp_path, "--preset", name).out
     monkeypatch.chdir(tmp_path)
     assert cli("data", "get", name, "--from", shared_data).code == 0
     splits, _ = load_splits(read_settings(tmp_path / "params.yaml"))
-    assert (
-        len(splits["train"])
-        == {"weibo": 1350, "resume": 3821, "msra-2k": 2000, "wnut17": 3394}[name]
-    )
+    assert len(splits["train"]) == TRAINING_TEXTS[name]
     assert splits["dev"] and splits["test"]
 
 

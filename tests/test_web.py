@@ -9,10 +9,11 @@ import pytest
 from support import loopback, marked
 
 import relook
+from relook.document import Hit
 from relook.evaluation.metrics import measure
 from relook.extractor.loading import load_looks
 from relook.knowledge import outages, web
-from relook.knowledge.source import Hit, SourceError
+from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 
 pytestmark = pytest.mark.usefixtures("no_pauses")

@@ -7,13 +7,23 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relook.document import Document, Entity, Relation
+from relook.display.tables import to_dataframe
+from relook.document import Document, Entity, Explanation, Hit, Relation
 from relook.errors import RelookError
 
 if TYPE_CHECKING:
     from relook.extractor.extractor import Extractor
 
-__all__ = ["Document", "Entity", "Relation", "RelookError", "load"]
+__all__ = [
+    "Document",
+    "Entity",
+    "Explanation",
+    "Hit",
+    "Relation",
+    "RelookError",
+    "load",
+    "to_dataframe",
+]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

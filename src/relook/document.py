@@ -22,6 +22,30 @@ class Relation:
     head: int
     tail: int
     label: str
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A subject that a look-up found, with its facts as text."""
+
+    title: str
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A stretch of text that the first look was unsure of. Without a look-up, `query` is None."""
+
+    start: int
+    end: int
+    text: str
+    first: list[Entity]
+    rivals: list[Entity]
+    query: str | None
+    facts: list[Hit]
+    final: list[Entity]
 
 
 @dataclass(frozen=True)
@@ -32,21 +56,29 @@ class Document:
     entities: list[Entity] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
     fallback: str | None = None
+    explanations: list[Explanation] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The document as one canonical JSON line."""
         record: dict[str, Any] = {
             "text": self.text,
-            "entities": [_entity_record(entity) for entity in self.entities],
+            "entities": [_record(entity) for entity in self.entities],
         }
         if self.relations:
-            record["relations"] = [asdict(relation) for relation in self.relations]
+            record["relations"] = [_record(relation) for relation in self.relations]
         if self.fallback:
             record["fallback"] = self.fallback
+        if self.explanations is not None:
+            record["explanations"] = [asdict(explanation) for explanation in self.explanations]
         return record
 
+    def _repr_html_(self) -> str:
+        """How notebooks show it."""
+        from relook.display.markup import document_html  # Jinja is slow to import.
 
-def _entity_record(entity: Entity) -> dict[str, Any]:
-    if entity.score is None:
-        return {"start": entity.start, "end": entity.end, "label": entity.label}
-    return asdict(entity)
+        return document_html(self)
+
+
+def _record(item: Entity | Relation) -> dict[str, Any]:
+    left_out = ("text", "score") if item.score is None else ()
+    return {name: value for name, value in vars(item).items() if name not in left_out}

@@ -4,7 +4,15 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 
 def _known_encoding(name: str) -> str:
@@ -16,8 +24,10 @@ def _known_encoding(name: str) -> str:
 
 
 def _numbered_from_zero(folds: list[int]) -> list[int]:
-    if len(folds) < 2 or folds != list(range(len(folds))):
-        raise ValueError("should count from 0 and have two or more folds, such as [0, 1, 2]")
+    if len(folds) == 1 or folds != list(range(len(folds))):
+        raise ValueError(
+            "should count from 0 and have two or more folds, such as [0, 1, 2], or none"
+        )
     return folds
 
 
@@ -59,6 +69,7 @@ CorpusFormat = Literal[
 ]
 OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
+Task = Literal["tagger", "span"]
 SourceKind = Literal["embedded", "elasticsearch", "opensearch", "web"]
 
 
@@ -83,6 +94,7 @@ class DataSettings(ReadingSettings):
     test: str | None = None
     dev_share: Rate = 0.1
     train_limit: Count | None = None
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     seed: Seed | None = None
 
 
@@ -123,6 +135,24 @@ class EncoderSettings(Section):
     layers: Count | None = None
     window: Annotated[int, Field(ge=32)] = 256
     units: Literal["auto", "words", "characters"] = "auto"
+
+
+class SpanSettings(Section):
+    prompts: dict[str, Annotated[str, Field(pattern=r"\S")]] = {}
+    ask: Literal["together", "separately"] = "together"
+    max_length: Annotated[int, Field(ge=1, le=128)] = 32
+    fuzzy_loss: bool = True
+    sigma: Annotated[float, Field(gt=0, le=100)] = 0.5
+    step: Annotated[float, Field(gt=0, le=100)] = 0.3
+    threshold: Share = 0.3
+    loss_weight: Annotated[float, Field(ge=0, le=100)] = 0.01
+    loss_sides: Literal["both", "start"] = "both"
+    fuzzy_attention: bool = True
+    heads: Annotated[int, Field(ge=1, le=64)] = 8
+    max_span: Annotated[int, Field(ge=1, le=512)] = 30
+    ramp: Annotated[int, Field(ge=2)] = 32
+    mask: Literal["linear", "hard", "gaussian"] = "linear"
+    attention_sides: Literal["left", "both"] = "left"
 
 
 class TrainSettings(Section):
@@ -173,12 +203,13 @@ class TrackingSettings(Section):
 
 
 class Settings(Section):
-    task: Literal["tagger"] = "tagger"
+    task: Task = "tagger"
     seed: Seed = 13
     folds: Annotated[list[int], AfterValidator(_numbered_from_zero)] = [0, 1, 2]
     data: DataSettings
     knowledge: KnowledgeSettings = KnowledgeSettings()
     encoder: EncoderSettings
+    span: SpanSettings = SpanSettings()
     train: TrainSettings = TrainSettings()
     jackknife: JackknifeSettings = JackknifeSettings()
     sample: SampleSettings = SampleSettings()
@@ -186,6 +217,19 @@ class Settings(Section):
     fusion: FusionSettings = FusionSettings()
     tune: TuneSettings = TuneSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+    @property
+    def span_in_use(self) -> SpanSettings | None:
+        return self.span if self.task == "span" else None
+
+    @field_validator("sample")
+    @classmethod
+    def _suits_the_task(cls, sample: SampleSettings, info: ValidationInfo) -> SampleSettings:
+        if info.data.get("task") == "span" and sample.sampler != "marginal":
+            raise ValueError(
+                f"has the sampler {sample.sampler}, which is the tagger's. Use marginal"
+            )
+        return sample
 
 
 def setting_name(template: str, key: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from relook.document import Document, Entity, Relation
+from relook.document import Document, Entity, Explanation, Hit, Relation
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -39,14 +39,27 @@ def read_records(path: Path) -> Iterator[Any]:
 
 def read_documents(path: Path) -> list[Document]:
     """A corpus that `prepare` has already checked."""
-    return [
-        Document(
-            record["text"],
-            [Entity(**e, text=record["text"][e["start"] : e["end"]]) for e in record["entities"]],
-            [Relation(**relation) for relation in record.get("relations", [])],
-        )
-        for record in read_records(path)
-    ]
+    return list(map(document_from, read_records(path)))
+
+
+def document_from(record: dict[str, Any]) -> Document:
+    """What `Document.to_dict` wrote."""
+    text = record["text"]
+    return Document(
+        text,
+        [Entity(**{"text": text[e["start"] : e["end"]], **e}) for e in record["entities"]],
+        [Relation(**relation) for relation in record.get("relations", [])],
+        record.get("fallback"),
+        list(map(_explanation_from, record["explanations"])) if "explanations" in record else None,
+    )
+
+
+def _explanation_from(record: dict[str, Any]) -> Explanation:
+    kinds = {"first": Entity, "rivals": Entity, "facts": Hit, "final": Entity}
+    lists: dict[str, Any] = {
+        name: [kind(**item) for item in record[name]] for name, kind in kinds.items()
+    }
+    return Explanation(**record | lists)
 
 
 @contextmanager

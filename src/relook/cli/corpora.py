@@ -9,7 +9,7 @@ from relook.cli import options
 from relook.errors import RelookError
 from relook.evaluation.scores import relation_items, strict_scores
 from relook.pipeline import layout
-from relook.pipeline.presets import PRESETS, find_preset
+from relook.pipeline.presets.catalogue import PRESETS, find_preset
 from relook.settings import ReadingSettings
 from relook.storage import to_json
 

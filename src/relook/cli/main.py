@@ -7,7 +7,16 @@ import sys
 
 import typer
 
-from relook.cli import corpora, flows, knowledge, prediction, registry, workspaces
+from relook.cli import (
+    corpora,
+    feedback,
+    flows,
+    knowledge,
+    prediction,
+    registry,
+    serving,
+    workspaces,
+)
 from relook.errors import RelookError
 
 app = typer.Typer(
@@ -22,6 +31,9 @@ app.command()(workspaces.check)
 app.command(context_settings={"ignore_unknown_options": True})(workspaces.run)
 app.command(hidden=True)(workspaces.stage)
 app.command()(prediction.predict)
+app.command()(serving.serve)
+app.command()(feedback.review)
+app.command()(feedback.audit)
 app.command()(corpora.score)
 app.command()(corpora.convert)
 app.command()(registry.rollback)

@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
+from relook.cli.inputs import InputFormat
 from relook.json_lines import as_shape
 from relook.settings import CorpusFormat, OffsetUnit, ReadingSettings
 
 Encoding = Annotated[str, typer.Option(help="The input's encoding, such as gbk.")]
 Format = Annotated[CorpusFormat, typer.Option("--format", help="If the content misleads.")]
+InputKind = Annotated[InputFormat, typer.Option("--format", help="If the first line misleads.")]
 Offsets = Annotated[OffsetUnit, typer.Option(help="What the corpus's offsets count.")]
 TokenColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
 TagColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]

@@ -2,15 +2,17 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from relook.cli import options
 from relook.errors import RelookError
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.presets import PRESETS, find_preset
+from relook.pipeline.presets.catalogue import PRESETS, find_preset
+from relook.pipeline.presets.relations import SPAN_SETTINGS
 from relook.pipeline.runner import run_pipeline, run_stage
+from relook.settings import Task
 
 
 def init(
@@ -24,7 +26,7 @@ def init(
         list[Path] | None, typer.Option(help="A file of facts; repeatable.")
     ] = None,
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face name or a folder.")] = None,
-    task: Annotated[Literal["tagger", "span"], typer.Option(help="The kind of model.")] = "tagger",
+    task: Annotated[Task | None, typer.Option(help="span for nesting and relations.")] = None,
     encoding: options.Encoding = "utf-8",
     kind: options.Format = "auto",
     offsets: options.Offsets = "auto",
@@ -35,12 +37,12 @@ def init(
     """Make a workspace. With no options, it holds an invented example."""
     from relook.pipeline.workspace import create_workspace, existing, preset_changes, usual_encoder
 
-    if task != "tagger":
-        raise RelookError("--task span is not in this release. Use --task tagger.")
     if data and not preset:
         raise RelookError("--data says where a preset's files are. Add --preset, or use --train.")
     reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
     changes = preset_changes(preset, data) if preset else {}
+    if task:
+        changes = (SPAN_SETTINGS if task == "span" else {}) | changes | {"task": task}
     changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
     splits = {"train": train, "dev": dev, "test": test}
     changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}
@@ -52,8 +54,10 @@ def init(
         )
     elif train and not preset:
         changes["encoder.name"] = usual_encoder(train, reading)
+    if knowledge and changes.get("folds") == []:
+        del changes["folds"]  # The preset goes without a second look only for want of knowledge.
     create_workspace(directory, changes)
-    if preset and "knowledge.files" not in changes:
+    if preset and "knowledge.files" not in changes and changes.get("folds") != []:
         print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")
     fetch = f" && relook data get {preset.lower()}" if preset and not data else ""
     print(f"Next: cd {shlex.quote(str(directory))}{fetch} && relook check && relook run")

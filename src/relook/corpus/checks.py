@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 
 from tokenizers import Tokenizer
@@ -10,8 +11,9 @@ from tokenizers.models import WordLevel
 from relook.corpus.splits import sentence_key
 from relook.document import Document
 from relook.errors import RelookError, warn
-from relook.models.alignment import align
-from relook.settings import DataSettings, EncoderSettings, Settings
+from relook.models.alignment import align, align_nested
+from relook.models.span.schema import find_schema
+from relook.settings import DataSettings, EncoderSettings, Settings, SpanSettings
 from relook.text.units import Splitter, unit_kind
 
 MAX_LABELS = 100
@@ -28,7 +30,11 @@ def check_splits(splits: Splits, settings: Settings) -> None:
             warn(f"{copies} of the {later} texts also occur in {earlier}, which flatters scores.")
     splitter = plain_splitter(splits["train"], settings.encoder)
     for name, documents in splits.items():
-        _check_reach(name, documents, splitter)
+        _check_reach(name, documents, splitter, settings.span_in_use)
+    if settings.task == "span":
+        _check_schema(splits, settings)
+    if not settings.folds and (settings.knowledge.files or settings.knowledge.url):
+        warn("folds is empty, so no second look is trained, and the knowledge is not used.")
 
 
 def label_counts(documents: Iterable[Document]) -> Counter[str]:
@@ -62,14 +68,51 @@ def _check_labels(labels: Mapping[str, Counter[str]], data: DataSettings) -> Non
             warn(f"the labels {one} and {other} differ only in case, and are learnt as two.")
 
 
-def _check_reach(name: str, documents: Sequence[Document], splitter: Splitter) -> None:
+def _check_reach(
+    name: str, documents: Sequence[Document], splitter: Splitter, span: SpanSettings | None
+) -> None:
+    aligned = partial(align_nested, max_length=span.max_length) if span else align
     labelled = (document for document in documents if document.entities)
-    lost = [e for d in labelled for e in align(d.entities, splitter.split(d.text)).unreachable]
+    lost = [e for d in labelled for e in aligned(d.entities, splitter.split(d.text)).unreachable]
     if lost:
+        model, cause = (
+            ("span extractor", "are longer than span.max_length")
+            if span
+            else ("tagger", "overlap a longer one, which needs `task: span`")
+        )
         warn(
-            f"the tagger cannot represent {len(lost):,} of the {name} entities, such as "
-            f"{lost[0].text[:60]!r}: they overlap a longer one, or start or end inside a word. "
+            f"the {model} cannot represent {len(lost):,} of the {name} entities, such as "
+            f"{lost[0].text[:60]!r}: they {cause}, or start or end inside a word. "
             "For the latter, set encoder.units to characters."
         )
-    if relations := sum(len(document.relations) for document in documents):
-        warn(f"{name} has {relations:,} relations. The tagger learns and scores only entities.")
+    if not span and (relations := sum(len(document.relations) for document in documents)):
+        warn(
+            f"{name} has {relations:,} relations. The tagger learns and scores only entities; "
+            "set task to span for both."
+        )
+
+
+def _check_schema(splits: Splits, settings: Settings) -> None:
+    schema = find_schema(splits["train"])
+    if len(schema.relations) > MAX_LABELS:
+        raise RelookError(
+            f"{settings.data.train}: {len(schema.relations)} kinds of relation; the limit is "
+            f"{MAX_LABELS}. Merge some."
+        )
+    if unused := ", ".join(
+        sorted(settings.span.prompts.keys() - {*schema.labels, *schema.relations})
+    ):
+        warn(f"span.prompts has labels that training lacks: {unused}. Check their spelling.")
+    for name, documents in splits.items():
+        ends = [(d.entities[r.head], r, d.entities[r.tail]) for d in documents for r in d.relations]
+        lost = [
+            link.label
+            for head, link, tail in ends
+            if tail.label not in schema.tails.get(head.label, {}).get(link.label, ())
+            or head == tail
+        ]
+        if lost:
+            warn(
+                f"{len(lost):,} of the {name} relations, such as a {lost[0]}, join labels that no "
+                "training relation of their kind does, or an entity to itself. They will be missed."
+            )

@@ -1,5 +1,6 @@
 """A workspace's corpus: its files read, split and checked."""
 
+import math
 from pathlib import Path
 
 from relook.corpus.checks import check_splits
@@ -23,5 +24,8 @@ def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int
         splits["train"], splits["dev"] = cut_dev(splits["train"], data.dev_share, seed)
     if data.train_limit is not None:
         splits["train"] = take_sample(splits["train"], data.train_limit, seed)
+    if data.fraction < 1:
+        size = math.ceil(data.fraction * len(splits["train"]))
+        splits["train"] = take_sample(splits["train"], size, seed)
     check_splits(splits, settings)
     return splits, assign_folds(splits["train"], len(settings.folds), seed)

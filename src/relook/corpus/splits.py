@@ -42,7 +42,9 @@ def take_sample(documents: Sequence[Document], size: int, seed: int) -> list[Doc
 
 
 def assign_folds(documents: Sequence[Document], count: int, seed: int) -> list[int]:
-    """The fold of each sentence."""
+    """The fold of each sentence, if there are folds."""
+    if not count:
+        return []
     groups = _groups(documents)
     random.Random(seed).shuffle(groups)
     if len(groups) < count:

@@ -1,13 +1,26 @@
 """One split's entry in reports/metrics.json. docs/method.md defines each figure."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from relook.document import Document, Entity
-from relook.evaluation.scores import Counts, Item, entity_counts, entity_items, share, strict_scores
+from relook.evaluation.cases import Case
+from relook.evaluation.scores import (
+    Counts,
+    Item,
+    entity_counts,
+    entity_items,
+    overall_f1,
+    relation_items,
+    share,
+    strict_scores,
+)
 from relook.extractor.looks import Looks
-from relook.models.alignment import decode
+from relook.models.span.extractor import SpanExtractor
+from relook.models.span.relations import prompted_objects
 from relook.models.tags import Span
 from relook.text.units import Units
 from relook.uncertainty.readings import Reading
@@ -16,37 +29,49 @@ from relook.uncertainty.samplers import Candidate, surviving
 _CALIBRATION_BINS = 10
 
 
-def measure(looks: Looks, gold: Sequence[Document]) -> dict[str, Any]:
+def measure(looks: Looks, cases: Sequence[Case]) -> dict[str, Any]:
     threshold = looks.sample.threshold
-    base, final, oracle = [], [], []
-    looked_up = drawn = survived = valuable = fixed = broken = 0
-    traces = looks.trace((document.text for document in gold), fall_back=False)
-    for truth, trace in zip(gold, traces, strict=True):
-        reading = trace.reading
-        first = decode(reading.units, reading.lattice)
-        survivors = surviving(reading.candidates, threshold)
-        base.append(first)
-        final.append(trace.final)
-        oracle.append(corrected_by_gold(first, truth, reading, threshold))
-        looked_up += trace.looked_up
-        drawn += len(reading.candidates)
+    gold, base, final = ([getattr(c, view) for c in cases] for view in ("gold", "first", "final"))
+    drawn = survived = valuable = fixed = broken = 0
+    for case in cases:
+        survivors = surviving(case.reading.candidates, threshold)
+        drawn += len(case.reading.candidates)
         survived += len(survivors)
-        valuable += count_valuable(survivors, first, truth, reading.units)
-        wrong_before = entity_items(first) ^ entity_items(truth)
-        wrong_after = entity_items(trace.final) ^ entity_items(truth)
+        valuable += count_valuable(survivors, case.first, case.gold, case.reading.units)
+        wrong_before = entity_items(case.first) ^ entity_items(case.gold)
+        wrong_after = entity_items(case.final) ^ entity_items(case.gold)
         fixed += len(wrong_before - wrong_after)
         broken += len(wrong_after - wrong_before)
-    return {
+    oracle = (corrected_by_gold(c.first, c.gold, c.reading, threshold) for c in cases)
+    metrics: dict[str, Any] = {
         "base": strict_scores(gold, base),
         "final": strict_scores(gold, final),
+        "overall_f1": overall_f1(gold, final),
         "fixed": fixed,
         "broken": broken,
         "oracle_f1": entity_counts(gold, oracle).f1,
-        "lookup_rate": share(looked_up, len(gold)),
+        "lookup_rate": share(sum(case.looked_up for case in cases), len(cases)),
         "sar": share(survived, drawn),
         "vsr": share(valuable, drawn),
         "ece": calibration_error(gold, final),
     }
+    if isinstance(looks.base, SpanExtractor) and looks.base.relation_labels:
+        metrics["base"]["relations"] = strict_scores(gold, base, relation_items)
+        metrics["final"]["relations"] = strict_scores(gold, final, relation_items)
+        metrics["per_prompt_diagnostic"] = per_prompt_counts(looks.base, cases).to_dict()
+    return metrics
+
+
+def per_prompt_counts(model: SpanExtractor, cases: Sequence[Case]) -> Counts:
+    """The objects found for gold subjects, by their offsets alone. It is not end to end."""
+    gold = [case.gold for case in cases]
+    found = prompted_objects(model, [case.reading.units for case in cases], gold)
+    wanted = [
+        {(r.label, r.head, d.entities[r.tail].start, d.entities[r.tail].end) for r in d.relations}
+        for d in gold
+    ]
+    correct = sum(len(ours & theirs) for ours, theirs in zip(found, wanted, strict=True))
+    return Counts(correct, sum(map(len, found)), sum(map(len, wanted)))
 
 
 def corrected_by_gold(
@@ -88,14 +113,29 @@ def count_valuable(
     return sum(f1(changed(candidate)) > f1(now) for candidate in candidates)
 
 
-def calibration_error(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
-    """The gap between scores and precision, over equal bins weighted by their entities."""
-    gaps, total = [0.0] * _CALIBRATION_BINS, 0
+def reliability(gold: Iterable[Document], predicted: Iterable[Document]) -> list[dict[str, Any]]:
+    """The mean score and the precision of the entities in each of ten equal bins that has any."""
+    bins = defaultdict(list)
     for truth, guess in zip(gold, predicted, strict=True):
         wanted = entity_items(truth)
         for entity in guess.entities:
             score = entity.score or 0.0
             is_right = (entity.label, entity.start, entity.end) in wanted
-            gaps[min(int(score * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)] += score - is_right
-            total += 1
-    return share(sum(map(abs, gaps)), total)
+            bins[min(int(score * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)].append(
+                (score, is_right)
+            )
+    return [
+        {
+            "score": fmean(score for score, _ in members),
+            "precision": fmean(is_right for _, is_right in members),
+            "entities": len(members),
+        }
+        for _, members in sorted(bins.items())
+    ]
+
+
+def calibration_error(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
+    """The gap between scores and precision, over the bins weighted by their entities."""
+    bins = reliability(gold, predicted)
+    gaps = sum(abs(one["score"] - one["precision"]) * one["entities"] for one in bins)
+    return share(gaps, sum(one["entities"] for one in bins))

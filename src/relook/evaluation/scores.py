@@ -62,6 +62,11 @@ def entity_counts(gold: Iterable[Document], predicted: Iterable[Document]) -> Co
     return count(gold, predicted, entity_items)[0]
 
 
+def overall_f1(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
+    """Of entities and relations counted together."""
+    return count(gold, predicted, lambda d: entity_items(d) | relation_items(d))[0].f1
+
+
 def strict_scores(
     gold: Iterable[Document],
     predicted: Iterable[Document],

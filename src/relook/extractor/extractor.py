@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from relook.document import Document
 from relook.errors import RelookError
+from relook.extractor.explaining import explained
 from relook.extractor.looks import Looks
 from relook.text.chunks import size_problem
 
@@ -14,7 +15,7 @@ class Extractor:
         self._looks = looks
         self._turn = threading.Lock()  # MC dropout switches the model's mode.
 
-    def predict(self, texts: Iterable[str] | str) -> list[Document]:
+    def predict(self, texts: Iterable[str] | str, *, explain: bool = False) -> list[Document]:
         """One document a text, in order. A single string counts as one text."""
         batch = [texts] if isinstance(texts, str) else list(texts)
         for number, text in enumerate(batch):
@@ -23,4 +24,4 @@ class Extractor:
             if problem := size_problem(text, self._looks.max_characters):
                 raise RelookError(f"texts[{number}]: {problem}")
         with self._turn:
-            return [trace.final for trace in self._looks.trace(batch)]
+            return [explained(t) if explain else t.final for t in self._looks.trace(batch)]

@@ -2,11 +2,10 @@
 
 import shutil
 from pathlib import Path
-from typing import Literal
 
 from relook.errors import RelookError
 from relook.knowledge.folder import open_source, read_manifest, write_manifest
-from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section
+from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section, Task
 from relook.storage import read_json, replacing, write_json
 
 MODEL_FORMAT = 1
@@ -17,7 +16,7 @@ class Manifest(Section):
     """`sample.threshold` and `blend` are the tuned ones. With a blend of 0 there is only a base."""
 
     format_version: int = MODEL_FORMAT
-    task: Literal["tagger"] = "tagger"
+    task: Task = "tagger"
     blend: float
     sample: SampleSettings
     retrieve: RetrieveSettings

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 
-from relook.fusion.model import FIRST_TAG_HINT, MASK_HINT, NO_HINT, FusionTagger, HintedRow
-from relook.knowledge.source import Hit
+from relook.document import Hit
+from relook.models.model import Model
+from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, Row
 from relook.settings import FusionSettings
 from relook.text.units import Splitter, Units
 from relook.uncertainty.questions import Question
@@ -13,24 +14,20 @@ _CHARACTERS_A_PIECE = 12  # Generous: it only spares splitting text that cannot 
 
 
 def question_row(
-    tagger: FusionTagger,
+    model: Model,
     units: Units,
     question: Question,
     hits: Mapping[str, Sequence[Hit]],
     settings: FusionSettings,
-) -> HintedRow:
+) -> Row:
     """The sentence goes in whole. Knowledge gets only the room that is left."""
     pieces = units.pieces[question.window.start : question.window.end]
-    room = min(settings.knowledge_pieces, tagger.framing.room(sum(map(len, pieces))))
+    room = min(settings.knowledge_pieces, model.room(sum(map(len, pieces))))
     found = [hits[query] for query in question.queries] if settings.retrieval else []
-    row = tagger.row(units, question.window, knowledge_pieces(tagger.splitter, found, room))
-    hints = [NO_HINT] * len(row.ids)
-    if settings.label_embedding:
-        each_unit = zip(row.positions, pieces, question.provisional, question.in_doubt, strict=True)
-        for start, unit, tag, in_doubt in each_unit:
-            hint = MASK_HINT if in_doubt else FIRST_TAG_HINT + tag
-            hints[start : start + len(unit)] = [hint] * len(unit)
-    return HintedRow(row.ids, row.types, row.positions, hints)
+    each_unit = zip(question.provisional, question.in_doubt, strict=True)
+    hints = [MASK_HINT if in_doubt else FIRST_TAG_HINT + tag for tag, in_doubt in each_unit]
+    knowledge = knowledge_pieces(model.splitter, found, room)
+    return model.row(pieces, hints if settings.label_embedding else (), knowledge)
 
 
 def knowledge_pieces(splitter: Splitter, found: Sequence[Sequence[Hit]], room: int) -> list[int]:

@@ -1,20 +1,18 @@
 """Training the fusion model on the fold models' questions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from relook.document import Document
+from relook.document import Document, Hit
 from relook.evaluation.scores import entity_counts
 from relook.fusion.inputs import question_row
-from relook.fusion.model import FusionTagger
 from relook.fusion.second_look import SecondLook, blend
-from relook.knowledge.source import Hit
-from relook.models.alignment import align, decode
+from relook.models.alignment import decode
+from relook.models.model import Model
+from relook.models.rows import Example
 from relook.settings import FusionSettings, Settings
 from relook.training.loop import train
-from relook.training.loss import TaggedRow, tagging_loss
 from relook.training.state import Trained
 from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import Reading
@@ -24,22 +22,22 @@ _BLEND_FOR_DEV = 0.5
 
 
 def fusion_examples(
-    tagger: FusionTagger,
+    model: Model,
     corpus: Sequence[Document],
     retrieved: Iterable[dict[str, Any]],
     settings: FusionSettings,
-) -> Iterator[TaggedRow]:
+) -> Iterator[Example]:
     """Units in a component weigh 1 in the loss, the rest of the sentence `alpha`."""
     number = None
     for record in retrieved:
         if record["sentence"] != number:
             number = record["sentence"]
-            units = tagger.splitter.split(corpus[number].text)
-            gold = tagger.tags.encode(align(corpus[number].entities, units).spans, len(units))
+            units = model.splitter.split(corpus[number].text)
+            gold = model.targets(corpus[number].entities, units)
         question = Question.from_json(record["question"])
         hits = {query: [Hit(**hit) for hit in found] for query, found in record["hits"].items()}
-        yield TaggedRow(
-            question_row(tagger, units, question, hits, settings),
+        yield Example(
+            question_row(model, units, question, hits, settings),
             gold[question.window.start : question.window.end],
             [1.0 if in_doubt else settings.alpha for in_doubt in question.in_doubt],
         )
@@ -47,26 +45,26 @@ def fusion_examples(
 
 def train_fusion(
     look: SecondLook,
-    examples: Sequence[TaggedRow],
+    examples: Sequence[Example],
     dev: Sequence[Document],
     dev_readings: Sequence[Reading],
     settings: Settings,
     resume: Path | None = None,
 ) -> Trained:
     asked = [
-        (r, ask(look.tagger, r, r.components(settings.sample.threshold), settings.sample))
+        (r, ask(look.model, r, r.components(settings.sample.threshold), settings.sample))
         for r in dev_readings
     ]
+    hits = look.look_up(asked)
 
     def dev_f1() -> float:
-        answers = zip(dev_readings, look.answer(asked), strict=True)
-        final = (decode(r.units, blend(r.lattice, a, _BLEND_FOR_DEV)) for r, a in answers)
+        answers = zip(dev_readings, look.answer(asked, hits), strict=True)
+        final = (decode(r.units, blend(r.outcome, a, _BLEND_FOR_DEV)) for r, a in answers)
         return entity_counts(dev, final).f1
 
     return train(
-        look.tagger,
+        look.model,
         examples,
-        loss=partial(tagging_loss, look.tagger),
         dev_f1=dev_f1,
         settings=settings.train.model_copy(update={"epochs": settings.fusion.epochs}),
         seed=settings.seed,

@@ -28,24 +28,23 @@ def try_settings(
     readings: Sequence[Reading],
     settings: Settings,
 ) -> list[Trial]:
-    base_f1 = entity_counts(dev, (decode(r.units, r.lattice) for r in readings)).f1
+    base_f1 = entity_counts(dev, (decode(r.units, r.outcome) for r in readings)).f1
     trials = [Trial(settings.sample.threshold, 0.0, base_f1, 0.0)]
     if look is None:
         return trials
     # In one call, so that a question that several thresholds share is read once.
-    all_answers = look.answer(
-        [
-            (reading, ask(look.tagger, reading, reading.components(threshold), settings.sample))
-            for threshold in settings.tune.thresholds
-            for reading in readings
-        ]
-    )
+    asked = [
+        (reading, ask(look.model, reading, reading.components(threshold), settings.sample))
+        for threshold in settings.tune.thresholds
+        for reading in readings
+    ]
+    all_answers = look.answer(asked, look.look_up(asked))
     for number, threshold in enumerate(settings.tune.thresholds):
         answers = all_answers[number * len(dev) : (number + 1) * len(dev)]
         lookup_rate = sum(map(bool, answers)) / len(dev)
         for weight in settings.tune.blends:
             pairs = zip(readings, answers, strict=True)
-            final = (decode(r.units, blend(r.lattice, answer, weight)) for r, answer in pairs)
+            final = (decode(r.units, blend(r.outcome, answer, weight)) for r, answer in pairs)
             trials.append(Trial(threshold, weight, entity_counts(dev, final).f1, lookup_rate))
     return trials
 

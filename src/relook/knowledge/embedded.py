@@ -7,8 +7,8 @@ from pathlib import Path
 import tantivy
 from tantivy import Occur, Query
 
+from relook.document import Hit
 from relook.knowledge.fields import NAME_FIELDS, name_matches, query_terms, ranked, searchable
-from relook.knowledge.source import Hit
 from relook.knowledge.subjects import Subject
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from relook.knowledge.source import Hit
+from relook.document import Hit
 from relook.knowledge.subjects import Subject
 from relook.knowledge.terms import fold, search_terms, without_sense
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from relook.document import Hit
 from relook.errors import RelookError
-from relook.knowledge.source import Hit, KnowledgeSource, SourceError
+from relook.knowledge.source import KnowledgeSource, SourceError
 
 PAUSES = (0.5, 1.0, 2.0)
 REST_SECONDS = 60

@@ -1,21 +1,14 @@
 """What a second look needs of a knowledge source."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from relook.document import Hit
 from relook.errors import RelookError
 
 
 class SourceError(RelookError):
     """The source cannot answer now."""
-
-
-@dataclass(frozen=True)
-class Hit:
-    title: str
-    text: str
-    score: float
 
 
 class KnowledgeSource(Protocol):

@@ -12,9 +12,10 @@ from pathlib import Path
 import requests
 from pydantic import BaseModel, ValidationError
 
+from relook.document import Hit
 from relook.errors import warn
 from relook.knowledge.outages import TIMEOUT, WEB_RATE, PassingError, may_pass, pace, patiently
-from relook.knowledge.source import Hit, SourceError
+from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 from relook.storage import read_json, replacing_file, write_json
 

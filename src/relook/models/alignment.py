@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 from relook.document import Document, Entity
 from relook.models.lattice import Lattice
+from relook.models.span.grid import SpanGrid
 from relook.models.tags import Span
 from relook.text.units import Units
 
+# What a model makes of a text: its best spans, and the probability of any other.
+Outcome = Lattice | SpanGrid
+
 
 class Alignment(NamedTuple):
-    """`spans` is what a tagger can be taught. It cannot reproduce the `unreachable` entities."""
+    """`spans` is what a model can be taught. It cannot reproduce the `unreachable` entities."""
 
     spans: list[Span]
     unreachable: list[Entity]
@@ -31,11 +35,24 @@ def align(entities: Iterable[Entity], units: Units) -> Alignment:
     return Alignment(sorted(spans), unreachable)
 
 
-def decode(units: Units, lattice: Lattice) -> Document:
-    """The best legal path as entities, each scored with its span's probability."""
-    entities = []
-    for span in lattice.best:
-        start, end = units.offsets(span.start, span.end)
-        score = round(lattice.probability(span), 6)
-        entities.append(Entity(start, end, span.label, units.text[start:end], score))
-    return Document(units.text, entities)
+def align_nested(entities: Iterable[Entity], units: Units, max_length: int) -> Alignment:
+    """A boundary inside a unit moves outwards. Entities may overlap, but not be too long."""
+    spans, unreachable = set(), []
+    for entity in entities:
+        start, end = units.covering(entity.start, entity.end)
+        fits = 0 < end - start <= max_length
+        if fits:
+            spans.add(Span(start, end, entity.label))
+        if not fits or units.offsets(start, end) != (entity.start, entity.end):
+            unreachable.append(entity)
+    return Alignment(sorted(spans), unreachable)
+
+
+def decode(units: Units, outcome: Outcome) -> Document:
+    return Document(units.text, [scored_entity(span, units, outcome) for span in outcome.best])
+
+
+def scored_entity(span: Span, units: Units, outcome: Outcome) -> Entity:
+    start, end = units.offsets(span.start, span.end)
+    score = round(outcome.probability(span), 6)
+    return Entity(start, end, span.label, units.text[start:end], score)

@@ -1,6 +1,10 @@
 """Every legal tag path through a text, each weighted by the product of its tags' probabilities."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +22,19 @@ class Lattice:
         """`scores` are log-probabilities, [units, tags]."""
         self.scores = scores
         self.tags = tags
+
+    def rescored(self, scores: Scores) -> Self:
+        return type(self)(scores, self.tags)
+
+    @staticmethod
+    def mean(passes: Sequence[Scores]) -> Scores:
+        """The scores of the mean distribution."""
+        return np.logaddexp.reduce(passes) - np.log(len(passes))
+
+    def displaced(self, span: Span) -> set[Span]:
+        """The best spans that cannot stand beside this one."""
+        first = bisect_right(self.best, span.start, key=attrgetter("end"))
+        return set(self.best[first : bisect_left(self.best, span.end, key=attrgetter("start"))])
 
     @cached_property
     def best(self) -> list[Span]:

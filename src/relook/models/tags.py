@@ -42,7 +42,7 @@ class TagSet:
         return [self.tag(span.label, part) for part in parts]
 
     def encode(self, spans: Iterable[Span], length: int) -> list[int]:
-        """The tag path of spans that do not overlap."""
+        """The tag path of sorted spans. Where they overlap, the later one is written on top."""
         path = [OUTSIDE] * length
         for span in spans:
             path[span.start : span.end] = self.spell(span)

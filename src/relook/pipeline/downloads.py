@@ -13,7 +13,7 @@ from xopen import xopen
 
 from relook.errors import RelookError
 from relook.lines import READ_ERRORS
-from relook.pipeline.presets import DataFile
+from relook.pipeline.presets.preset import DataFile
 
 UPSTREAM = "https://raw.githubusercontent.com"
 _MAX_BYTES = 100_000_000  # Far over any preset's file. Whatever is cut here fails its hash.

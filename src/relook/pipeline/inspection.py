@@ -1,5 +1,6 @@
 """`relook check`: a workspace's data, knowledge and cost, before any training."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -11,6 +12,7 @@ from relook.knowledge.server.indices import Indices
 from relook.knowledge.subjects import Subject
 from relook.knowledge.terms import fold, without_sense
 from relook.knowledge.web import WebSearch
+from relook.models.span.schema import find_schema
 from relook.settings import KnowledgeSettings, Settings
 from relook.training.estimate import training_seconds
 
@@ -30,8 +32,10 @@ def _label_table(splits: Splits) -> Iterator[str]:
     counts = [label_counts(documents) for documents in splits.values()]
     yield "".join(f"{name:>9}" for name in splits)
     yield "".join(f"{len(documents):9,}" for documents in splits.values()) + "  texts"
-    for label in sorted(set().union(*counts)):
-        yield "".join(f"{count[label]:9,}" for count in counts) + f"  {label}"
+    links = [Counter(r.label for d in split for r in d.relations) for split in splits.values()]
+    for kind, table in (("", counts), (" (relation)", links)):
+        for label in sorted(set().union(*table)):
+            yield "".join(f"{count[label]:9,}" for count in table) + f"  {label}{kind}"
 
 
 def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
@@ -64,7 +68,9 @@ def _duration(train: Sequence[Document], settings: Settings) -> str:
     splitter = plain_splitter(train, settings.encoder)
     some = train[:: len(train) // 1000 + 1]
     units = sum(len(splitter.split(document.text)) for document in some) * len(train) // len(some)
-    seconds = training_seconds(settings, texts=len(train), units=units)
+    tails = find_schema(train).tails if settings.task == "span" else {}
+    subjects = sum(bool(tails.get(e.label)) for document in train for e in document.entities)
+    seconds = training_seconds(settings, texts=len(train), units=units, subjects=subjects)
     if seconds is None:
         return "Training time: unknown."
     return f"Training time on this machine: roughly {max(round(seconds / 60), 1):,} min."

@@ -27,8 +27,10 @@ RETRIEVED = Path("artifacts/retrieved.jsonl")
 FUSION = Path("artifacts/fusion")
 TUNING = Path("artifacts/tuning.json")
 MODEL = Path("artifacts/model")
+DETAILS = Path("artifacts/details.json")
 
 METRICS = Path("reports/metrics.json")
+PLOTS = Path("reports/plots")
 REPORT = Path("reports/report.html")
 RUN = Path("reports/run.json")
 
@@ -37,6 +39,14 @@ def bundled(name: str) -> Path:
     """A file from the top of the repository. A wheel carries these inside the package."""
     package = Path(__file__).parents[1]
     return (package / "_bundled" if (package / "_bundled").is_dir() else package.parents[1]) / name
+
+
+def questions(fold: int) -> Path:
+    return SAMPLES / str(fold) / "questions.jsonl"
+
+
+def guesses(fold: int) -> Path:
+    return SAMPLES / str(fold) / "guesses.jsonl"
 
 
 def remove_unlisted_folds(folds: list[int]) -> None:

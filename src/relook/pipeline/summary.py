@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from relook.evaluation.report import score_table
+from relook.display.scoreboard import score_table
 from relook.pipeline import layout
 from relook.storage import read_documents, read_json
 

@@ -10,7 +10,7 @@ from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
 from relook.params import changed_params
 from relook.pipeline import layout
-from relook.pipeline.presets import find_preset
+from relook.pipeline.presets.catalogue import find_preset
 from relook.settings import ReadingSettings, Settings
 from relook.text.units import is_unspaced
 
@@ -30,7 +30,7 @@ def preset_changes(name: str, data: Path | None) -> Changes:
     preset, folder = find_preset(name), existing(data) if data else layout.DATA
     paths = {f"data.{split}": folder / file.path for split, file in preset.files.items()}
     changes: Changes = {key: str(existing(p) if data else p) for key, p in paths.items()}
-    if data and (folder / preset.knowledge).is_file():
+    if data and preset.knowledge and (folder / preset.knowledge).is_file():
         changes["knowledge.files"] = [str(folder / preset.knowledge)]
     return changes | preset.settings
 
@@ -71,7 +71,7 @@ def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
         )
     shutil.copyfile(layout.bundled(layout.GRAPH.name), folder / layout.GRAPH)
     (folder / layout.PARAMS).write_text(params, encoding="utf-8")
-    if changes.get("knowledge.files") == []:
+    if changes.get("knowledge.files") == [] and changes.get("folds"):
         warn("knowledge.files is empty, so the second look has nothing to look up.")
 
 

@@ -39,3 +39,16 @@ def cut_windows(units: Units, size: int) -> list[Window]:
         start = max(bisect_left(before, before[end] - size // 4), start + 1)
     seams = [0, *((left[1] + right[0]) // 2 for left, right in pairwise(ranges)), len(units)]
     return [Window(*edges, seams[n], seams[n + 1]) for n, edges in enumerate(ranges)]
+
+
+def range_around(units: Units, start: int, end: int, size: int) -> tuple[int, int]:
+    """A range of at most `size` pieces that starts with `start:end` and grows evenly from it."""
+    left, right = start, start + 1
+    size -= len(units.pieces[start])
+    while left > 0 or right < len(units):
+        rightwards = right < len(units) and (left == 0 or right - end < start - left)
+        size -= len(units.pieces[right if rightwards else left - 1])
+        if size < 0:
+            break
+        left, right = (left, right + 1) if rightwards else (left - 1, right)
+    return left, right

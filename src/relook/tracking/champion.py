@@ -7,7 +7,7 @@ from typing import Any
 from relook.corpus.splits import sentence_hash
 from relook.document import Document
 from relook.errors import RelookError
-from relook.evaluation.scores import entity_counts
+from relook.evaluation.scores import overall_f1
 from relook.pipeline.fingerprints import content_digest
 from relook.storage import read_documents, read_json
 from relook.tracking.registry import TRAINED_ON
@@ -75,4 +75,4 @@ def _score(model: Path, gold: list[Document]) -> float:
     from relook.extractor.loading import load_looks  # torch is slow to import.
 
     traces = load_looks(model).trace((document.text for document in gold), fall_back=False)
-    return entity_counts(gold, (trace.final for trace in traces)).f1
+    return overall_f1(gold, (trace.final for trace in traces))

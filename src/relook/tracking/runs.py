@@ -23,7 +23,7 @@ def track(run: dict[str, Any], settings: TrackingSettings) -> None:
         if settings.model and not sweep_point():
             with mlflow_client(settings, "MLflow's champion is unchanged") as client:
                 version = register(client, settings.model, layout.MODEL, layout.TRAIN, run_id)
-                f1 = run["metrics"]["dev"]["final"]["f1"]
+                f1 = run["metrics"]["dev"]["overall_f1"]
                 say(challenge(client, version, layout.MODEL, layout.DEV, f1))
     except RelookError as error:
         warn(str(error))

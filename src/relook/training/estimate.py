@@ -9,22 +9,27 @@ from relook.models.hardware import best_device, training_precision
 from relook.settings import Settings
 
 _PIECES_A_UNIT = 1.2
+_PROMPT_PIECES = 15
 _QUESTIONS_A_TEXT = 0.8
 _SHARE_OF_PEAK_SPEED = 0.6
 _START_SECONDS_A_STAGE = 5
 
 
-def training_seconds(settings: Settings, *, texts: int, units: int) -> float | None:
-    """None if the encoder's size cannot be found."""
+def training_seconds(settings: Settings, *, texts: int, units: int, subjects: int) -> float | None:
+    """`subjects` counts the entities that may start a relation. None without the encoder."""
     if (size := encoder_size(settings.encoder)) is None:
         return None
     layers, width = size
-    pieces = units * _PIECES_A_UNIT + 2 * texts
+    pieces = units * _PIECES_A_UNIT + (_PROMPT_PIECES if settings.task == "span" else 2) * texts
     knowledge = settings.fusion.knowledge_pieces * texts if settings.knowledge.files else 0
-    first_looks = settings.train.epochs + (len(settings.folds) - 1) * settings.jackknife.epochs
-    second_look = settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)
+    total = settings.train.epochs * (
+        pieces + subjects * min(pieces / texts, settings.encoder.window)
+    )
+    if settings.folds:
+        total += (len(settings.folds) - 1) * settings.jackknife.epochs * pieces
+        total += settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)
     # A layer has 12 * width^2 weights, and training costs 6 operations a weight and piece.
-    operations = 6 * 12 * width**2 * layers * (first_looks * pieces + second_look)
+    operations = 6 * 12 * width**2 * layers * total
     starts = _START_SECONDS_A_STAGE * (2 * len(settings.folds) + 6)
     return operations / (_SHARE_OF_PEAK_SPEED * _operations_a_second()) + starts
 

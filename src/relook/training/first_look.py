@@ -1,48 +1,47 @@
 """Training the base model and the fold models."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from relook.document import Document
-from relook.evaluation.scores import entity_counts
-from relook.models.alignment import align, decode
-from relook.models.tagger import Tagger
-from relook.settings import EncoderSettings, TrainSettings
-from relook.text.units import unit_kind
+from relook.evaluation.scores import overall_f1
+from relook.models.alignment import decode
+from relook.models.model import Model
+from relook.models.rows import Example
+from relook.models.span.relations import link, relation_examples
+from relook.settings import TrainSettings
 from relook.training.loop import train
-from relook.training.loss import TaggedRow, tagging_loss
 from relook.training.state import Trained
 
 
-def new_tagger(corpus: Sequence[Document], settings: EncoderSettings, seed: int) -> Tagger:
-    """`corpus` is the whole training set, so that all of a run's models share tags and units."""
-    labels = sorted({entity.label for document in corpus for entity in document.entities})
-    units = unit_kind(settings.units, (document.text for document in corpus))
-    torch.manual_seed(seed)
-    return Tagger.from_encoder(settings, labels=labels, units=units)
-
-
-def train_tagger(
-    tagger: Tagger,
+def train_first_look(
+    model: Model,
     documents: Sequence[Document],
     dev: Sequence[Document],
     *,
     settings: TrainSettings,
     seed: int,
     title: str,
+    relations: bool = False,
     keep: int = 1,
     storage: torch.dtype = torch.float32,
     resume: Path | None = None,
 ) -> Trained:
-    dev_units = [tagger.splitter.split(document.text) for document in dev]
+    """Without `relations`, only entities are taught and scored."""
+    dev_units = [model.splitter.split(document.text) for document in dev]
+    gold = dev if relations else [replace(document, relations=[]) for document in dev]
+
+    def dev_f1() -> float:
+        found = list(map(decode, dev_units, model.read(dev_units)))
+        return overall_f1(gold, link(model, dev_units, found) if relations else found)
+
     return train(
-        tagger,
-        tagged_rows(tagger, documents),
-        loss=partial(tagging_loss, tagger),
-        dev_f1=lambda: entity_counts(dev, map(decode, dev_units, tagger.read(dev_units))).f1,
+        model,
+        first_look_examples(model, documents, relations=relations),
+        dev_f1=dev_f1,
         settings=settings,
         seed=seed,
         title=title,
@@ -52,12 +51,16 @@ def train_tagger(
     )
 
 
-def tagged_rows(tagger: Tagger, documents: Sequence[Document]) -> list[TaggedRow]:
-    rows: list[TaggedRow] = []
+def first_look_examples(
+    model: Model, documents: Sequence[Document], *, relations: bool = False
+) -> list[Example]:
+    examples: list[Example] = []
     for document in documents:
-        units = tagger.splitter.split(document.text)
-        path = tagger.tags.encode(align(document.entities, units).spans, len(units))
-        for window in tagger.windows(units):
-            tags = path[window.start : window.end]
-            rows.append(TaggedRow(tagger.row(units, window), tags, [1.0] * len(tags)))
-    return rows
+        units = model.splitter.split(document.text)
+        targets = model.targets(document.entities, units)
+        for start, end, *_ in model.windows(units):
+            row = model.row(units.pieces[start:end])
+            examples.append(Example(row, targets[start:end], [1.0] * (end - start)))
+        if relations:
+            examples += relation_examples(model, units, document)
+    return examples

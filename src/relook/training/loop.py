@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
 
+from relook.models.model import Model
+from relook.models.rows import Example
 from relook.progress import progress_bar, say
 from relook.settings import TrainSettings
 from relook.training.state import Checkpoint, Trained, copy_weights, restore_state, save_state
-from relook.training.stepper import Example, Stepper
+from relook.training.stepper import Stepper
 
 
 def train(
-    model: nn.Module,
+    model: Model,
     examples: Sequence[Example],
     *,
-    loss: Callable[[Sequence[Example]], Tensor],
     dev_f1: Callable[[], float],
     settings: TrainSettings,
     seed: int,
@@ -27,10 +27,7 @@ def train(
     storage: torch.dtype = torch.float32,
     resume: Path | None = None,
 ) -> Trained:
-    """`loss` is the mean over the examples given. An example's length is its number of pieces.
-
-    The state is saved to `resume` after each epoch, and training goes on from it if it is there.
-    """
+    """The state is saved to `resume` after each epoch. If it is there, training goes on from it."""
     shuffler = random.Random(seed)
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
@@ -46,7 +43,7 @@ def train(
             model.train()
             losses = []
             for batch in grouped_batches(lengths, settings.batch_size, shuffler):
-                losses.append(stepper.step([examples[index] for index in batch], loss))
+                losses.append(stepper.step([examples[index] for index in batch]))
                 advance(sum(lengths[index] for index in batch))
             model.eval()
             mean_loss, f1 = sum(losses) / len(losses), dev_f1()

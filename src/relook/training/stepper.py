@@ -1,28 +1,23 @@
 """One step of training: AdamW with warm-up and decay, in mixed precision where there is any."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from relook.errors import RelookError
 from relook.models.batches import by_length, pieces_per_pass
 from relook.models.hardware import training_precision
+from relook.models.model import Model
+from relook.models.rows import Example
 from relook.settings import TrainSettings
 from relook.training.averaging import AveragedWeights
 
 
-class Sized(Protocol):
-    def __len__(self) -> int: ...
-
-
-Example = TypeVar("Example", bound=Sized)
-
-
 class Stepper:
-    def __init__(self, model: nn.Module, settings: TrainSettings, steps: int) -> None:
+    def __init__(self, model: Model, settings: TrainSettings, steps: int) -> None:
+        self.model = model
         self.parameters = list(model.parameters())
         self.device = self.parameters[0].device
         self.precision = training_precision(self.device)
@@ -43,12 +38,12 @@ class Stepper:
         )
         self.average = AveragedWeights(model) if settings.average else None
 
-    def step(self, batch: Sequence[Example], loss: Callable[[Sequence[Example]], Tensor]) -> float:
+    def step(self, batch: Sequence[Example]) -> float:
         total = 0.0
         mixed = self.precision != torch.float32
         for part in by_length([len(example) for example in batch], pieces_per_pass(self.device)):
             with torch.autocast(self.device.type, self.precision, enabled=mixed):
-                share = loss([batch[index] for index in part]) * len(part) / len(batch)
+                share = self.model.loss([batch[index] for index in part]) * len(part) / len(batch)
             self.scaler.scale(share).backward()
             total += share.item()
         if not math.isfinite(total):
@@ -58,6 +53,7 @@ class Stepper:
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(self.parameters, 1.0)
         self.scaler.step(self.optimiser)
+        self.model.constrain()
         self.scaler.update()
         self.schedule.step()
         self.optimiser.zero_grad()

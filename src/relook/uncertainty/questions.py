@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from relook.models.tagger import Tagger
+from relook.models.model import Model
 from relook.settings import SampleSettings
 from relook.text.windows import Window
 from relook.uncertainty.components import Component
@@ -36,14 +36,14 @@ class Question(NamedTuple):
 
 
 def ask(
-    tagger: Tagger, reading: Reading, components: Sequence[Component], settings: SampleSettings
+    model: Model, reading: Reading, components: Sequence[Component], settings: SampleSettings
 ) -> list[Question]:
     """Questions for each window whose core has a component, or for all without `uncertainty`."""
     units = reading.units
-    path = tagger.tags.encode(reading.lattice.best, len(units))
+    path = model.tags.encode(reading.outcome.best, len(units))
     starts, ends = [c.start for c in components], [c.end for c in components]
     questions = []
-    for window in tagger.windows(units):
+    for window in model.windows(units):
         near = components[
             bisect_right(ends, window.core_start) : bisect_left(starts, window.core_end)
         ]

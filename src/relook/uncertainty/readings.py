@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from relook.models.alignment import Outcome
 from relook.models.lattice import Lattice
-from relook.models.tagger import Tagger
+from relook.models.model import Model
 from relook.settings import SampleSettings
 from relook.text.units import Units
 from relook.uncertainty.components import Component, find_components
@@ -23,28 +24,28 @@ from relook.uncertainty.samplers import (
 @dataclass(frozen=True, eq=False)
 class Reading:
     units: Units
-    lattice: Lattice
+    outcome: Outcome
     candidates: list[Candidate]
 
     def components(self, threshold: float) -> list[Component]:
         return find_components(surviving(self.candidates, threshold))
 
 
-def first_look(tagger: Tagger, texts: Sequence[str], settings: SampleSettings) -> list[Reading]:
-    split = [tagger.splitter.split(text) for text in texts]
+def first_look(model: Model, texts: Sequence[str], settings: SampleSettings) -> list[Reading]:
+    split = [model.splitter.split(text) for text in texts]
     readings = []
-    for units, lattice in zip(split, tagger.read(split), strict=True):
-        if settings.sampler == "marginal":
-            candidates = sample_marginals(lattice)
+    for units, outcome in zip(split, model.read(split), strict=True):
+        if settings.sampler == "marginal" or not isinstance(outcome, Lattice):
+            candidates = sample_marginals(outcome)
         elif settings.sampler == "top_k":
-            candidates = sample_top_k(lattice, settings.paths)
+            candidates = sample_top_k(outcome, settings.paths)
         else:
-            candidates = sample_passes(lattice, _dropout_passes(tagger, units, settings.passes))
-        readings.append(Reading(units, lattice, candidates))
+            candidates = sample_passes(outcome, _dropout_passes(model, units, settings.passes))
+        readings.append(Reading(units, outcome, candidates))
     return readings
 
 
-def _dropout_passes(tagger: Tagger, units: Units, count: int) -> list[Lattice]:
+def _dropout_passes(tagger: Model, units: Units, count: int) -> list[Lattice]:
     """Each window is seeded and run alone, so that no other text changes its dropout masks."""
     scores = np.empty((count, len(units), len(tagger.tags)), np.float32)
     with torch.random.fork_rng():
@@ -52,7 +53,8 @@ def _dropout_passes(tagger: Tagger, units: Units, count: int) -> list[Lattice]:
         try:
             for window in tagger.windows(units):
                 torch.manual_seed(0)
-                passes = np.stack(tagger.score([tagger.row(units, window)] * count))
+                row = tagger.row(units.pieces[window.start : window.end])
+                passes = np.stack(tagger.score([row] * count))
                 scores[:, window.core] = passes[:, window.core_within]
         finally:
             tagger.eval()

@@ -1,13 +1,13 @@
 """Rival readings of a text. Each has a weight from 0 to 1, so one threshold serves all samplers."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from relook.models.alignment import Outcome
 from relook.models.lattice import Lattice
 from relook.models.tags import OUTSIDE, Span
 
@@ -30,17 +30,17 @@ def surviving(candidates: Sequence[Candidate], threshold: float) -> list[Candida
     return [c for c in dict.fromkeys(candidates) if (c.removed or c.added) and c.weight > threshold]
 
 
-def sample_marginals(lattice: Lattice) -> list[Candidate]:
+def sample_marginals(outcome: Outcome) -> list[Candidate]:
     """One candidate a span: a predicted span taken away, or another span put in."""
-    best = lattice.best
-    starts, ends, predicted = [s.start for s in best], [s.end for s in best], set(best)
     candidates = [
-        Candidate(frozenset([span]), frozenset(), 1 - lattice.probability(span)) for span in best
+        Candidate(frozenset([span]), frozenset(), 1 - outcome.probability(span))
+        for span in outcome.best
     ]
-    for span, probability in lattice.likely_spans(LOWEST_THRESHOLD).items():
+    predicted = set(outcome.best)
+    for span, probability in outcome.likely_spans(LOWEST_THRESHOLD).items():
         if span not in predicted:
-            displaced = best[bisect_right(ends, span.start) : bisect_left(starts, span.end)]
-            candidates.append(Candidate(frozenset(displaced), frozenset([span]), probability))
+            displaced = frozenset(outcome.displaced(span))
+            candidates.append(Candidate(displaced, frozenset([span]), probability))
     return candidates
 
 

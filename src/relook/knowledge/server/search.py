@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from relook.document import Hit
 from relook.knowledge.fields import name_matches, query_terms, ranked
 from relook.knowledge.server.connection import Connection
-from relook.knowledge.source import Hit
 from relook.settings import SourceSettings
 
 _QUERIES_A_REQUEST = 25

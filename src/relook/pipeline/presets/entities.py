@@ -1,30 +1,8 @@
-"""Public corpora: where their files are, whom to credit, and settings that suit them."""
+"""Public corpora of flat entities."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from relook.errors import RelookError
-
-
-@dataclass(frozen=True)
-class DataFile:
-    """`path` is under the data folder. `sha256` is of the uncompressed content."""
-
-    path: str
-    address: str  # repository/commit/path, on raw.githubusercontent.com
-    sha256: str
-    zip_member: str | None = None
-
-
-@dataclass(frozen=True)
-class Preset:
-    files: dict[str, DataFile]
-    credit: str
-    licence: str
-    knowledge: str  # Used if the data folder has it.
-    knowledge_advice: str
-    settings: dict[str, Any]
-
+from relook.pipeline.presets.preset import ENGLISH_ADVICE, DataFile, Preset, files_in
 
 _CHINESE_KNOWLEDGE = "kb/zh/zh_triples.csv.xz"
 _CHINESE_ADVICE = (
@@ -32,23 +10,11 @@ _CHINESE_ADVICE = (
     "https://github.com/ownthink/KnowledgeGraphData describes. For a small start, take "
     "data/THUOCL_diming.txt (place names) from https://github.com/thunlp/THUOCL."
 )
-_ENGLISH_ADVICE = (
-    "Use the name lists in data/dictionaries of https://github.com/aritter/twitter_nlp, or export "
-    "names and descriptions from https://query.wikidata.org as CSV with the columns subject, "
-    "predicate and object."
-)
 _CHINESE_BERT = {"encoder.name": "google-bert/bert-base-chinese"}
 
 _WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
 _RESUME = "jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
 _WNUT = "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603"
-
-
-def _files(folder: str, upstream: str, **splits: tuple[str, str]) -> dict[str, DataFile]:
-    return {
-        split: DataFile(f"{folder}/{name}", f"{upstream}/{name}", sha256)
-        for split, (name, sha256) in splits.items()
-    }
 
 
 _MSRA = Preset(
@@ -72,9 +38,9 @@ _MSRA = Preset(
     settings={**_CHINESE_BERT, "data.dev_share": 0.03, "data.seed": 13},
 )
 
-PRESETS = {
+ENTITY_PRESETS = {
     "weibo": Preset(
-        files=_files(
+        files=files_in(
             "ner/weibo",
             _WEIBO,
             train=(
@@ -107,7 +73,7 @@ PRESETS = {
         },
     ),
     "resume": Preset(
-        files=_files(
+        files=files_in(
             "ner/resume",
             _RESUME,
             train=(
@@ -132,7 +98,7 @@ PRESETS = {
     "msra": _MSRA,
     "msra-2k": replace(_MSRA, settings={**_MSRA.settings, "data.train_limit": 2000}),
     "wnut17": Preset(
-        files=_files(
+        files=files_in(
             "ner/wnut17",
             _WNUT,
             train=(
@@ -151,13 +117,7 @@ PRESETS = {
         credit="Derczynski, Nichols, van Erp and Limsopatham, W-NUT 2017",
         licence="CC BY 4.0",
         knowledge="kb/en/en_triples.csv.xz",
-        knowledge_advice=_ENGLISH_ADVICE,
+        knowledge_advice=ENGLISH_ADVICE,
         settings={"encoder.name": "google-bert/bert-base-uncased"},
     ),
 }
-
-
-def find_preset(name: str) -> Preset:
-    if name.lower() not in PRESETS:
-        raise RelookError(f"there is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
-    return PRESETS[name.lower()]

@@ -1,0 +1,1 @@
+"""Documents and runs, as people see them."""

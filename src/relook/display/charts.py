@@ -1,0 +1,65 @@
+"""A run's curves: as rows for `dvc plots`, and as pictures for the report."""
+
+import base64
+import io
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+Rows = list[dict[str, Any]]
+
+
+class Chart(NamedTuple):
+    """`x` and `y` are keys of the rows. Each value of their `series` is one line."""
+
+    title: str
+    x: str
+    y: str
+    rows: Rows
+
+
+def run_charts(run: dict[str, Any], trials: Rows, details: dict[str, Any]) -> dict[str, Chart]:
+    """By the name of each one's file. dvc.yaml lists the same names and keys."""
+    tried = [
+        {**trial, "series": f"blend {trial['blend']}" if trial["blend"] else "base"}
+        for trial in sorted(trials, key=lambda trial: trial["lookup_rate"])
+    ]
+    bins = [{**one, "series": split} for split, s in details.items() for one in s["reliability"]]
+    epochs = [
+        {"series": name, "epoch": epoch, "loss": loss, "dev_f1": f1}
+        for name, stage in run["stages"].items()
+        if (curves := stage["curves"])
+        for epoch, (loss, f1) in enumerate(zip(curves["loss"], curves["dev_f1"], strict=True), 1)
+    ]
+    return {
+        "lookups": Chart("Dev F1 against the share looked up", "lookup_rate", "f1", tried),
+        "reliability": Chart("Precision against score", "score", "precision", bins),
+        "dev_f1": Chart("Dev F1 in training", "epoch", "dev_f1", epochs),
+        "loss": Chart("Loss in training", "epoch", "loss", epochs),
+    }
+
+
+def picture(chart: Chart) -> str:
+    """An SVG, as the address of an image."""
+    from matplotlib import rc_context  # Slow to import.
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.8, 3.1), layout="constrained")
+    axes = figure.subplots()
+    lines = defaultdict(list)
+    for row in chart.rows:
+        lines[row["series"]].append((row[chart.x], row[chart.y]))
+    for name, points in lines.items():
+        axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=name)
+    if chart.x == "score":
+        axes.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
+    if chart.x == "epoch":
+        axes.locator_params("x", integer=True)
+    if chart.y == "loss":
+        axes.set_yscale("log")
+    axes.set(title=chart.title, xlabel=chart.x.replace("_", " "), ylabel=chart.y.replace("_", " "))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize="small")
+    drawn = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "relook"}):
+        figure.savefig(drawn, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"

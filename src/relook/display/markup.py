@@ -1,0 +1,32 @@
+"""HTML from the templates. Everything that goes into them is escaped."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from relook.display.layout import diagram, highlights, hue
+from relook.document import Document
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "percent": lambda share: f"{100 * share:.1f}",
+    "hue": hue,
+    "highlights": highlights,
+    "diagram": diagram,
+}
+
+
+def render(template: str, **values: Any) -> str:
+    page = _TEMPLATES.get_template(template).render(**values)
+    return page.encode("utf-8", "replace").decode()  # UTF-8 cannot hold a lone surrogate.
+
+
+def document_html(document: Document) -> str:
+    return render("notebook.html", document=document)

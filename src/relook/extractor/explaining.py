@@ -1,0 +1,37 @@
+"""Why a prediction is as it is."""
+
+from dataclasses import replace
+
+from relook.document import Document, Explanation
+from relook.extractor.looks import Trace
+from relook.models.alignment import decode, scored_entity
+from relook.text.overlaps import overlap_search
+from relook.uncertainty.samplers import surviving
+
+
+def explained(trace: Trace) -> Document:
+    """The prediction, with an explanation of each unsure stretch as it was masked and looked up."""
+    reading, units = trace.reading, trace.reading.units
+    masked = {component for question in trace.questions for component in question.masked}
+    added = {span for c in surviving(reading.candidates, trace.threshold) for span in c.added}
+    first = overlap_search(decode(units, reading.outcome).entities)
+    rivals = overlap_search([scored_entity(span, units, reading.outcome) for span in sorted(added)])
+    final = overlap_search(trace.final.entities)
+    explanations = []
+    for component in sorted(masked) or reading.components(trace.threshold):
+        start, end = units.offsets(*component)
+        text = units.text[start:end]
+        looked_up = bool(masked) and text in trace.hits
+        explanations.append(
+            Explanation(
+                start=start,
+                end=end,
+                text=text,
+                first=first(start, end),
+                rivals=sorted(rivals(start, end), key=lambda rival: -(rival.score or 0)),
+                query=text if looked_up else None,
+                facts=list(trace.hits[text]) if looked_up else [],
+                final=final(start, end),
+            )
+        )
+    return replace(trace.final, explanations=explanations)

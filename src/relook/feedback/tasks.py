@@ -1,0 +1,78 @@
+"""Predictions as tasks that annotation tools import."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import Any
+from xml.etree import ElementTree
+
+from relook.document import Document
+
+# What the user's input held beside its text.
+Extras = dict[str, Any]
+
+
+def label_studio_task(document: Document, extras: Extras) -> dict[str, Any]:
+    """Label Studio counts code points. The names match `label_studio_config`."""
+    regions = [
+        {
+            "id": f"e{number}",
+            "type": "labels",
+            "from_name": "label",
+            "to_name": "text",
+            "score": e.score,
+            "value": {"start": e.start, "end": e.end, "text": e.text, "labels": [e.label]},
+        }
+        for number, e in enumerate(document.entities)
+    ]
+    # It keeps one relation for a pair of regions, with any number of labels.
+    labels: dict[tuple[int, int], list[str]] = {}
+    for link in document.relations:
+        labels.setdefault((link.head, link.tail), []).append(link.label)
+    links = [
+        {
+            "type": "relation",
+            "from_id": f"e{head}",
+            "to_id": f"e{tail}",
+            "direction": "right",
+            "labels": names,
+        }
+        for (head, tail), names in labels.items()
+    ]
+    return {
+        "data": {**extras, "text": document.text},
+        "predictions": [{"model_version": "relook", "result": [*regions, *links]}],
+    }
+
+
+def label_studio_config(labels: Iterable[str], relations: Iterable[str]) -> str:
+    view = ElementTree.Element("View")
+    if names := list(relations):
+        group = ElementTree.SubElement(view, "Relations")
+        group.extend(ElementTree.Element("Relation", value=name) for name in names)
+    group = ElementTree.SubElement(view, "Labels", name="label", toName="text")
+    group.extend(ElementTree.Element("Label", value=label) for label in labels)
+    ElementTree.SubElement(view, "Text", name="text", value="$text")
+    return ElementTree.tostring(view, "unicode")
+
+
+def doccano_task(document: Document, extras: Extras, *, relations: bool) -> dict[str, Any]:
+    """doccano counts UTF-16 units. Projects with and without relations import different shapes."""
+    wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", document.text)]
+    spans = [
+        (e.start + bisect_left(wide, e.start), e.end + bisect_left(wide, e.end), e.label)
+        for e in document.entities
+    ]
+    task = {**extras, "text": document.text}
+    if not relations:
+        return task | {"label": spans}
+    return task | {
+        "entities": [
+            {"id": number, "start_offset": start, "end_offset": end, "label": label}
+            for number, (start, end, label) in enumerate(spans)
+        ],
+        "relations": [
+            {"from_id": link.head, "to_id": link.tail, "type": link.label}
+            for link in document.relations
+        ],
+    }

@@ -1,0 +1,1 @@
+"""The fuzzy-span extractor (FSUIE): nested entities, relations and sentiment triplets."""

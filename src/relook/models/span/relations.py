@@ -1,0 +1,143 @@
+"""The second stage: each entity, as a subject, is asked for the objects of its relations."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from relook.document import Document, Relation
+from relook.models.lattice import Scores
+from relook.models.model import Model
+from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example
+from relook.models.span.extractor import Answers, SpanExtractor
+from relook.models.span.grid import probabilities
+from relook.models.span.prompts import PromptedRow
+from relook.models.tags import Span
+from relook.text.units import Units
+from relook.text.windows import range_around
+
+_SUBJECTS_AT_ONCE = 256
+
+
+class Subject(NamedTuple):
+    """An entity, and the others near it that might be its objects, by their numbers."""
+
+    number: int
+    relations: list[str]
+    row: PromptedRow
+    first_unit: int
+    others: dict[int, Span]
+
+
+def link(model: Model, texts: Sequence[Units], documents: Sequence[Document]) -> list[Document]:
+    """The documents, with the relations that the model finds between their entities."""
+    if not isinstance(model, SpanExtractor):
+        return list(documents)
+    found: list[list[Relation]] = [[] for _ in documents]
+    for number, subject, scores in _asked(model, texts, documents):
+        found[number] += _relations(model, documents[number], subject, scores)
+    return [replace(d, relations=sorted(links)) for d, links in zip(documents, found, strict=True)]
+
+
+def prompted_objects(
+    model: SpanExtractor, texts: Sequence[Units], documents: Sequence[Document]
+) -> list[set[tuple[str, int, int, int]]]:
+    """Every span that answers a prompt, entity or not: relation, subject's number and offsets."""
+    found: list[set[tuple[str, int, int, int]]] = [set() for _ in documents]
+    for number, subject, scores in _asked(model, texts, documents):
+        for unit, prompt, extra in np.argwhere(scores > 0).tolist():
+            start = subject.first_unit + unit
+            offsets = texts[number].offsets(start, start + extra + 1)
+            found[number].add((subject.relations[prompt], subject.number, *offsets))
+    return found
+
+
+def relation_examples(model: Model, units: Units, document: Document) -> Iterator[Example]:
+    """One for each subject that could have an object, whether or not it has."""
+    if not isinstance(model, SpanExtractor):
+        return
+    links = defaultdict(list)
+    for relation in document.relations:
+        links[relation.head].append(relation)
+    for subject in _subjects(model, units, document):
+        answers: list[Answers] = [[] for _ in subject.row.positions]
+        for relation in links[subject.number]:
+            if span := subject.others.get(relation.tail):
+                prompt = subject.relations.index(relation.label)
+                answers[span.start - subject.first_unit].append((prompt, span.end - span.start))
+        yield Example(subject.row, answers, [1.0] * len(answers))
+
+
+def _asked(
+    model: SpanExtractor, texts: Sequence[Units], documents: Sequence[Document]
+) -> Iterator[tuple[int, Subject, Scores]]:
+    waiting = (
+        (number, subject)
+        for number, (units, document) in enumerate(zip(texts, documents, strict=True))
+        for subject in _subjects(model, units, document)
+    )
+    while batch := list(islice(waiting, _SUBJECTS_AT_ONCE)):
+        scored = model.score([subject.row for _, subject in batch])
+        yield from ((*asked, scores) for asked, scores in zip(batch, scored, strict=True))
+
+
+def _subjects(model: SpanExtractor, units: Units, document: Document) -> Iterator[Subject]:
+    """The document's entities are sorted."""
+    spans = [Span(*units.covering(e.start, e.end), e.label) for e in document.entities]
+    starts = [span.start for span in spans]
+    for number, span in enumerate(spans):
+        tails = model.schema.tails.get(span.label)
+        if not tails or span.start >= span.end:
+            continue
+        first, end = range_around(units, span.start, span.end, model.window)
+        wanted = set(chain.from_iterable(tails.values()))
+        others = {
+            n: spans[n]
+            for n in range(bisect_left(starts, first), bisect_left(starts, end))
+            if spans[n].label in wanted
+            and spans[n].start < spans[n].end <= min(end, starts[n] + model.settings.max_length)
+        }
+        if others.keys() - {number}:
+            marked = Span(span.start - first, min(span.end, end) - first, span.label)
+            row = _marked_row(model, units.pieces[first:end], marked, sorted(tails))
+            yield Subject(number, sorted(tails), row, first, others)
+
+
+def _marked_row(
+    model: SpanExtractor, pieces: list[tuple[int, ...]], subject: Span, relations: list[str]
+) -> PromptedRow:
+    """The subject stands between marks and carries its tags, so a namesake is not taken for it."""
+    start, end, _ = subject
+    opening, closing = model.marks
+    tags = [FIRST_TAG_HINT + tag for tag in model.tags.spell(subject)]
+    row = model.row(
+        [*pieces[:start], opening, *pieces[start:end], closing, *pieces[end:]],
+        [*[NO_HINT] * start, tags[0], *tags, tags[-1]],
+    )
+    del row.positions[end + 1], row.positions[start]  # The marks are no answers.
+    prompts = [len(model.schema.labels) + model.schema.relations.index(r) for r in relations]
+    leads = model.prompts.leads(prompts, list(chain.from_iterable(pieces[start:end])))
+    return replace(row, leads=leads, subject=(start, end - 1))
+
+
+def _relations(
+    model: SpanExtractor, document: Document, subject: Subject, scores: Scores
+) -> list[Relation]:
+    tails = model.schema.tails[document.entities[subject.number].label]
+    likely = []
+    for prompt, relation in enumerate(subject.relations):
+        for number, (start, end, label) in subject.others.items():
+            log_odds = scores[start - subject.first_unit, prompt, end - start - 1]
+            if log_odds > 0 and label in tails[relation] and number != subject.number:
+                # Where a span has two labels, the object is the one that is more usual here.
+                likely.append((-log_odds, tails[relation].index(label), relation, number))
+    kept: dict[tuple[object, ...], Relation] = {}
+    for odds_against, _, relation, number in sorted(likely):
+        place = (*subject.others[number][:2], relation if model.schema.parallel else None)
+        score = round(float(probabilities(-odds_against)), 6)
+        kept.setdefault(place, Relation(subject.number, number, relation, score))
+    return list(kept.values())

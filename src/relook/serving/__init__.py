@@ -1,0 +1,1 @@
+"""`relook serve`: a model behind HTTP."""

@@ -1,0 +1,26 @@
+"""What Prometheus sees of a server. No text is among it."""
+
+from collections.abc import Sequence
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from relook.document import Document
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self.registry = own = CollectorRegistry()
+        ProcessCollector(registry=own)
+        self.requests = Counter("relook_requests", "Requests, by status", ["status"], registry=own)
+        self.seconds = Histogram("relook_request_seconds", "Time to an answer", registry=own)
+        self.open = Gauge("relook_open_requests", "Requests waiting or being read", registry=own)
+        self._texts = Counter("relook_texts", "Texts read", registry=own)
+        self._fallbacks = Counter("relook_fallbacks", "Texts denied a second look", registry=own)
+        self._batches = Histogram(
+            "relook_batch_requests", "Requests a batch", buckets=(1, 2, 4, 8, 16, 32), registry=own
+        )
+
+    def count_batch(self, answers: Sequence[Sequence[Document]]) -> None:
+        self._batches.observe(len(answers))
+        self._texts.inc(sum(map(len, answers)))
+        self._fallbacks.inc(sum(bool(d.fallback) for documents in answers for d in documents))

@@ -1,0 +1,148 @@
+"""Explanations, tables, and what a browser makes of documents and of the report."""
+
+from dataclasses import replace
+
+import pytest
+from support import linked, marked
+
+import relook
+from relook.display.charts import run_charts
+from relook.display.report import render_report
+from relook.evaluation import errors
+from relook.evaluation.cases import Case, predict_cases
+from relook.evaluation.metrics import measure, reliability
+from relook.extractor.loading import load_looks
+from relook.storage import document_from
+
+MARKUP = """</script></style></svg>"'><img src=x onerror="broken()"> &amp; {{7*7}} $x^$"""
+
+
+def hostile():
+    document = linked(f"{MARKUP} 青岚市", [(0, 30, MARKUP), (20, 40, "b")], [(0, 1, MARKUP)])
+    facts = [relook.Hit(MARKUP, MARKUP, 1.0), relook.Hit("long", MARKUP * 20, 1.0)]
+    why = relook.Explanation(0, 30, MARKUP, document.entities, document.entities, MARKUP, facts, [])
+    return replace(document, explanations=[why])
+
+
+def case(gold, first, final=None):
+    gold, first, final = (
+        marked(d) if isinstance(d, str) else d for d in (gold, first, final or first)
+    )
+    return Case(gold, None, first, final, True)
+
+
+@pytest.mark.parametrize("sampler", ["marginal", "top_k", "mc_dropout"])
+def test_an_explanation_tells_of_both_looks(folders, cli, file, sampler):
+    text = "Ashvale 青岚市 asked about a ship"
+    model = relook.load(folders / sampler)
+    (plain,), (document,) = model.predict(text), model.predict(text, explain=True)
+    assert (plain.explanations, replace(document, explanations=None)) == (None, plain)
+    assert document.explanations
+    for why in document.explanations:
+        assert why.query == why.text == text[why.start : why.end]
+        assert why.final == [e for e in plain.entities if e.start < why.end and why.start < e.end]
+        assert why.first or why.rivals
+        assert not set(why.first) & set(why.rivals)
+    (record,) = cli("predict", folders / sampler, file(text), "--explain").records
+    assert document_from(record) == document
+    assert "explanations" not in cli("predict", folders / sampler, file([record])).records[0]
+
+
+def test_an_explanation_holds_the_facts_only_if_they_were_looked_up(folders):
+    looks = load_looks(folders / "marginal")
+    always = replace(looks, sample=looks.sample.model_copy(update={"uncertainty": False}))
+    (why,) = predict_cases(always, [marked("Ashvale")])[0].final.explanations
+    assert [(hit.title, hit.text) for hit in why.facts] == [("Ashvale", "type place")]
+    (alone,) = predict_cases(replace(looks, second=None), [marked("Ashvale asked about a ship")])
+    why = alone.final.explanations[0]
+    assert (why.query, why.facts, why.final) == (None, [], why.first)
+
+
+def test_documents_become_tables():
+    documents = [linked("", []), linked("a \ud800", [(0, 1, "X"), (2, 3, "Y")], [(1, 0, "near")])]
+    entities, relations = (
+        relook.to_dataframe(documents, rows) for rows in ("entities", "relations")
+    )
+    assert entities.drop(columns="score").values.tolist() == [
+        [1, 0, 1, "X", "a"],
+        [1, 2, 3, "Y", "\\ud800"],
+    ]
+    assert relations[["label", "head_label", "tail_text"]].values.tolist() == [["near", "Y", "a"]]
+    assert relook.to_dataframe([]).dtypes.equals(entities.dtypes)
+    with pytest.raises(relook.RelookError, match="'entities' or 'relations'"):
+        relook.to_dataframe(documents, "rows")
+
+
+def test_confusions_pair_each_miss_with_what_stands_in_its_place():
+    cases = [case("[a|X] [b c|X] [d|Y] e [f|X]", "[a|Y] [b|X] c d [e|Y] [f|Y]")]
+    assert [tuple(row.values()) for row in errors.confusions(cases)] == [
+        ("X", "Y", False, 2),
+        ("X", "X", True, 1),
+        ("Y", None, False, 1),
+        (None, "Y", False, 1),
+    ]
+
+
+def test_examples_are_passages_of_long_texts_and_the_rest_are_counted(monkeypatch):
+    monkeypatch.setattr(errors, "_EXAMPLES_A_KIND", 2)
+    gap = " ." * 500
+    found = errors.examples([case(f"[a|X]{gap}[b|X]{gap}[c|X]", f"a{gap}b{gap}c")], relations=False)
+    passages = [document_from(example["views"]["gold"]) for example in found["examples"]]
+    assert [(len(d.text), d.entities[0].text) for d in passages] == [(151, "a"), (301, "b")]
+    assert found["left_out"] == {"still wrong": 1}
+
+
+def test_a_notebook_shows_nested_and_crossing_entities_over_the_whole_text(page):
+    document = linked("a  b\nc d \ud800", [(0, 1, "X"), (0, 6, "Y"), (5, 8, "Z")], [(0, 2, "near")])
+    page.set_content(document._repr_html_())
+    assert page.locator(".relook-label").all_text_contents() == ["X", "Y", "Z"]
+    assert page.locator("svg text").all_text_contents() == ["near", "a", "X", "c d", "Z"]
+    page.locator(".relook-label").evaluate_all("labels => labels.forEach(one => one.remove())")
+    assert page.inner_text(".relook-text") == "a  b\nc d ?"
+    assert page.locator("mark").all_text_contents() == ["a  b\nc", "a", "c", " d"]
+
+
+def test_markup_stays_text_in_a_notebook(page):
+    page.set_content(hostile()._repr_html_())
+    assert page.locator("img").count() == 0
+    assert page.locator("svg text").first.text_content() == MARKUP
+    assert page.locator(".relook-why b").first.text_content() == MARKUP
+
+
+def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page, folders, file):
+    looks = load_looks(folders / "marginal")
+    measured = predict_cases(looks, [replace(hostile(), explanations=None)])
+    cases = [
+        case("[青岚市|LOC]", "青岚市", "[青岚市|LOC]"),
+        case("[Orrin|PER] Feld", "[Orrin|PER] Feld", "Orrin Feld"),
+        case(linked(hostile().text, []), hostile()),
+    ]
+    study = {
+        "reliability": reliability([c.gold for c in measured], [c.final for c in measured]),
+        "confusions": errors.confusions(cases),
+        **errors.examples(cases, relations=True),
+    }
+    curves = {"loss": [0.5, 0.0], "dev_f1": [0.1, 0.2]}
+    run = {
+        "metrics": {"dev": measure(looks, measured)},
+        "tuning": {"threshold": 0.1, "blend": 0.5},
+        "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}, "folds": [0, 1]},
+        "stages": {"base": {"seconds": 1, "peak_memory_mb": 1, "cached": False, "curves": curves}},
+    }
+    charts = run_charts(run, [{"blend": 0.5, "f1": 0.5, "lookup_rate": 0.2}], {"dev": study})
+    report = render_report(run, {"splits": {"dev": study}, "attention_spans": []}, charts.values())
+    page.goto(file(report, "report.html").as_uri())
+    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.locator("td", has_text=MARKUP).count() >= 3
+
+    def shown():
+        return page.locator("article:visible > b").all_text_contents()
+
+    assert shown() == ["fixed", "broken", "still wrong"]
+    page.fill("[name=words]", "青岚")
+    assert shown() == ["fixed", "still wrong"]
+    page.select_option("[name=kind]", "fixed")
+    assert shown() == ["fixed"]
+    page.select_option("[name=kind]", "")
+    page.fill("[name=words]", "ORRIN feld")
+    assert shown() == ["broken"]

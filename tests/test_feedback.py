@@ -1,0 +1,123 @@
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from support import lattice_of, linked, marked
+
+import relook
+from relook.corpus.checks import plain_splitter
+from relook.evaluation.scores import entity_items
+from relook.feedback.audit import suspects
+from relook.feedback.gaps import UnsureNames
+from relook.feedback.ranking import distinct, uncertainty
+from relook.feedback.tasks import doccano_task, label_studio_config, label_studio_task
+from relook.knowledge.folder import build_index, open_source
+from relook.knowledge.subjects import Subject
+from relook.settings import EncoderSettings
+from relook.storage import document_from
+from relook.uncertainty.readings import Reading
+from relook.uncertainty.samplers import sample_marginals
+
+SURE, UNSURE, NOTHING = {"S-X": 1}, {"S-X": 0.6, "S-Y": 0.4}, {"O": 1}
+
+
+def reading(text, *units):
+    lattice, splitter = lattice_of(*units), plain_splitter([], EncoderSettings(name=""))
+    return Reading(splitter.split(text), lattice, sample_marginals(lattice))
+
+
+def submitted(tasks):
+    """What Label Studio exports when a person accepts each prediction."""
+    return json.dumps(
+        [{"data": task["data"], "annotations": task["predictions"]} for task in tasks]
+    )
+
+
+def test_uncertainty_is_expected_errors_over_the_root_of_the_length():
+    assert uncertainty(reading("a b c d", UNSURE, SURE, NOTHING, NOTHING)) == pytest.approx(0.4)
+    assert uncertainty(reading("a", SURE)) == pytest.approx(0)
+
+
+def test_near_duplicates_are_dropped_and_the_first_stays():
+    kept = [
+        "Order 17 was sent to Ashvale today.",
+        "岑望舒今天去了青岚市的港口。",
+        "a",
+        "Orrin Feld left.",
+    ]
+    copies = ["ORDER 20458 was  sent to Ashvale today!", "岑望舒今天去了青岚市的港口啊。", "A"]
+    assert list(distinct([*kept, *copies])) == kept
+
+
+def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_path):
+    subjects = [
+        Subject("Ashvale (town)", [("type", "Marden")]),
+        Subject("Orrin Feld", [("alias", "O. F."), ("alias", "Feld")]),
+    ]
+    build_index(subjects, tmp_path / "index")
+    names = UnsureNames(0.05)
+    for name, copies in {"ashvale": 9, "Feld": 9, "Orrin": 1, "MARDEN": 1, "Marden": 2}.items():
+        names.add(reading(f"{name} , Sure", UNSURE, NOTHING, SURE), copies)
+    assert list(names.missing_from(open_source(tmp_path / "index"))) == [
+        {"name": "Marden", "count": 3, "label": "X"},
+        {"name": "Orrin", "count": 1, "label": "X"},
+    ]
+
+
+@pytest.mark.parametrize("tool", ["label-studio", "doccano", "doccano without relations"])
+def test_a_task_reads_back_as_training_data(cli, file, tool):
+    entities = [(2, 3, "<X>"), (2, 5, "Y"), (4, 5, "Y")]
+    document = linked("😀 a b", entities, [(0, 2, "near"), (0, 2, "owns"), (2, 1, "near")])
+    if tool == "label-studio":
+        export = submitted([label_studio_task(document, {"source": "a b"})])
+    else:
+        export = [doccano_task(document, {}, relations=tool == "doccano")]
+        document = document if tool == "doccano" else replace(document, relations=[])
+    assert cli("convert", file(export)).records == [document.to_dict()]
+
+
+def test_labels_stay_text_in_the_labelling_interface():
+    view = ElementTree.fromstring(label_studio_config(['"><b>'], ["a&b"]))
+    assert [tag.get("value") for tag in view.iterfind("*/*")] == ["a&b", '"><b>']
+
+
+@pytest.mark.parametrize("tool", ["label-studio", "doccano"])
+def test_review_writes_the_least_sure_texts_filled_in(cli, file, folders, tool):
+    texts = [
+        "Orrin asked about a ship in the harbour",
+        "orrin asked about a ship in the harbour!",
+        "Marden",
+        " ",
+    ]
+    records = [{"text": text, "key": n, "label": "old"} for n, text in enumerate(texts)]
+    result = cli("review", folders / "marginal", file([*records, {"text": 1}]), "--to", tool)
+    assert result.code == 1
+    assert 'line 5: the record has no "text"' in result.err
+    assert json.loads(result.err.splitlines()[-1]).keys() == {"name", "count", "label"}
+    assert '"key": 2' in result.out
+    assert "old" not in result.out
+    export = submitted(json.loads(result.out)) if tool == "label-studio" else result.out
+    back = list(map(document_from, cli("convert", file(export, "export")).records))
+    assert [document.text[:5].lower() for document in back] == ["orrin", "marde"]
+    predicted = relook.load(folders / "marginal").predict(document.text for document in back)
+    assert list(map(entity_items, back)) == list(map(entity_items, predicted))
+    limited = cli("review", folders / "marginal", file(records), "--to", "doccano", "--limit", 1)
+    assert [task["text"] for task in limited.records] == [back[0].text]
+
+
+def test_an_audit_names_each_kind_of_mistake_and_spares_agreed_labels():
+    gold = marked("[a|X] [b|X] [c|X] d [e|X] f g")
+    guessed = {(0, 1, "X"): 0.6, (0, 1, "Y"): 0.4, (2, 3, "X"): 0.1, (2, 3, "Y"): 0.9}
+    guessed |= {(4, 7, "X"): 0.7, (10, 11, "Y"): 0.8, (12, 13, "Y"): 0.4}
+    guesses = [relook.Entity(*span, gold.text[span[0] : span[1]], p) for span, p in guessed.items()]
+    found = [
+        (s["kind"], s["score"], s["suggested"] and s["suggested"]["text"])
+        for s in (suspect.to_dict() for suspect in suspects(gold, guesses))
+    ]
+    assert found == [
+        ("label", 0.8, "b"),
+        ("boundary", 0.7, "c d"),
+        ("spurious", 1, None),
+        ("missing", 0.6, "f"),
+    ]

@@ -1,0 +1,200 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from support import CASES, linked, marked, read_lines_of_json
+
+from relook.errors import RelookError
+from relook.evaluation.cases import predict_cases
+from relook.evaluation.metrics import measure
+from relook.evaluation.scores import entity_items, relation_items
+from relook.extractor.extractor import Extractor
+from relook.extractor.looks import Looks
+from relook.models.families import load_model, new_model
+from relook.models.span.grid import SpanGrid
+from relook.models.span.relations import link, relation_examples
+from relook.models.span.schema import Schema, find_schema
+from relook.models.tags import Span
+from relook.settings import EncoderSettings, SampleSettings, SpanSettings, TrainSettings
+from relook.training.first_look import first_look_examples, train_first_look
+
+CORPUS = [
+    # Nesting within a label, and one span with two labels.
+    linked("a b c d", [(0, 1, "org"), (0, 5, "org"), (6, 7, "loc"), (6, 7, "org")], [(1, 2, "in")]),
+    # Two heads spelt alike, each with its own tail, and two relations on one pair.
+    linked(
+        "e , f ; e . g",
+        [(0, 1, "per"), (4, 5, "org"), (8, 9, "per"), (12, 13, "org")],
+        [(0, 1, "owns"), (2, 3, "owns"), (2, 3, "runs")],
+    ),
+    linked("h - i", [(0, 1, "per"), (4, 5, "org")]),
+    linked("j k", []),
+]
+QUICK = TrainSettings(epochs=80, batch_size=16, learning_rate=3e-3, head_learning_rate=5e-3)
+
+
+def extractor(encoder, corpus=CORPUS, window=256, **settings):
+    encoding = EncoderSettings(name=str(encoder), window=window)
+    return new_model(corpus, encoding, SpanSettings(**settings), seed=0)
+
+
+def alone(model):
+    return Looks(model, None, SampleSettings(), 0.0)
+
+
+def items(documents):
+    return [entity_items(document) | relation_items(document) for document in documents]
+
+
+def overfit(model, corpus=CORPUS, settings=QUICK):
+    options = {"settings": settings, "seed": 0, "title": "", "relations": True}
+    model.load_state_dict(
+        train_first_look(model, corpus, corpus[:4], **options).checkpoints[0].weights
+    )
+    return model
+
+
+@pytest.fixture(scope="module")
+def trained(tiny_encoder):
+    return overfit(extractor(tiny_encoder))
+
+
+def test_nesting_and_relations_are_learnt_saved_and_reloaded(trained, tmp_path):
+    trained.save(tmp_path, trained.state_dict())
+    predicted = Extractor(alone(load_model(tmp_path))).predict(d.text for d in CORPUS)
+    assert items(predicted) == items(CORPUS)
+    assert all(0.5 < relation.score <= 1 for d in predicted for relation in d.relations)
+    assert all(0 <= span <= 30 for span in trained.attention_spans)
+
+
+def test_the_uie_baseline_learns_with_one_prompt_a_pass(tiny_encoder):
+    model = extractor(tiny_encoder, ask="separately", fuzzy_loss=False, fuzzy_attention=False)
+    assert [lead.prompts for lead in model.prompts.for_entities] == [[0], [1], [2]]
+    assert items(Extractor(alone(overfit(model))).predict(d.text for d in CORPUS)) == items(CORPUS)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_trains_on_cuda(trained):
+    assert trained.device.type == "cuda"
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_every_parameter_gets_a_gradient(tiny_encoder, precision):
+    model = extractor(tiny_encoder)
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=precision == torch.bfloat16):
+        loss = model.loss(first_look_examples(model, CORPUS, relations=True))
+    loss.backward()
+    assert [n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_padding_changes_neither_scores_nor_loss(tiny_encoder):
+    model = extractor(tiny_encoder, attention_sides="both").eval()
+    examples = first_look_examples(model, CORPUS, relations=True)
+    for example, scores in zip(examples, model.score([e.row for e in examples]), strict=True):
+        np.testing.assert_allclose(scores, model.score([example.row])[0], atol=1e-4)
+    each = [model.loss([example]).item() for example in examples]
+    assert model.loss(examples).item() == pytest.approx(np.mean(each), rel=1e-4)
+
+
+def test_a_subject_is_marked_by_its_place_after_its_prompts(tiny_encoder):
+    model = extractor(tiny_encoder, prompts={"owns": "a b", "runs": "c"})
+    units = model.splitter.split(CORPUS[1].text)
+    rows = [example.row for example in relation_examples(model, units, CORPUS[1])]
+    read = [model.prompts.before(row.leads[0], row).ids for row in rows]
+    assert [" ".join(map(model.splitter.tokenizer.id_to_token, ids)) for ids in read] == [
+        "[CLS] e , a b , c , [SEP] [ e ] , f ; e . g [SEP]",
+        "[CLS] e , a b , c , [SEP] e , f ; [ e ] . g [SEP]",
+    ]
+
+
+def test_prompts_without_an_answer_are_taught(tiny_encoder):
+    examples = first_look_examples(extractor(tiny_encoder), CORPUS[2:], relations=True)
+    assert [any(example.targets) for example in examples] == [True, False, False]
+
+
+def test_many_prompts_share_passes_that_fit_the_encoder(tiny_encoder):
+    model = extractor(tiny_encoder, [marked(" ".join(f"[a|kind{n}]" for n in range(40)))]).eval()
+    leads = model.prompts.for_entities
+    assert 1 < len(leads) < 40
+    assert [prompt for lead in leads for prompt in lead.prompts] == list(range(40))
+    assert model.read([model.splitter.split("a " * 300)])[0].scores.shape == (300, 40, 32)
+    with pytest.raises(RelookError, match=r"prompt for 'per' has 61 pieces.*span\.prompts"):
+        extractor(tiny_encoder, prompts={"per": "a " * 60})
+
+
+def test_entities_and_relations_come_out_whole_at_any_place_in_a_long_text(tiny_encoder):
+    rng = random.Random(0)
+
+    def document(before, after):
+        left, right = (" ".join(rng.choices("abc", k=length)) for length in (before, after))
+        start = len(left) + 1
+        entities = [(start, start + 3, "per"), (start + 6, start + 7, "org")]
+        return linked(f"{left} x y , z {right}", entities, [(0, 1, "owns")])
+
+    corpus = [document(n % 29, 28 - n % 29) for n in range(58)]
+    model = extractor(tiny_encoder, corpus, window=32, max_length=4)
+    overfit(model, corpus, QUICK.model_copy(update={"epochs": 8, "batch_size": 8}))
+    every_offset = [document(before, 70 - before) for before in range(71)]
+    assert items(Extractor(alone(model)).predict(d.text for d in every_offset)) == items(
+        every_offset
+    )
+
+
+def test_any_text_gives_offsets_into_itself(tiny_encoder):
+    model = extractor(tiny_encoder, max_length=2).eval()
+    model.pointers.bias.data[:] = 0.3  # It then finds a great deal.
+    texts = [record["text"][:150] for record in read_lines_of_json(CASES / "texts.jsonl")]
+    predicted = Extractor(alone(model)).predict([*texts, ""], explain=True)
+    assert sum(len(document.relations) for document in predicted) > 10
+    assert all(d.text[e.start : e.end] == e.text for d in predicted for e in d.entities)
+
+
+def test_relations_are_built_on_the_entities_given(trained):
+    without_f = linked(CORPUS[1].text, [(0, 1, "per"), (8, 9, "per"), (12, 13, "org")])
+    (document,) = link(trained, [trained.splitter.split(without_f.text)], [without_f])
+    assert [(r.head, r.tail, r.label) for r in document.relations] == [
+        (1, 2, "owns"),
+        (1, 2, "runs"),
+    ]
+
+
+def test_scores_are_end_to_end_and_the_diagnostic_has_gold_subjects(trained):
+    unknown = linked("j k", [(0, 1, "new"), (2, 3, "org")], [(0, 1, "owns")])
+    metrics = measure(alone(trained), predict_cases(alone(trained), [CORPUS[1], unknown]))
+    for scores in (metrics["final"]["relations"], metrics["per_prompt_diagnostic"]):
+        assert (scores["correct"], scores["predicted"], scores["gold"]) == (3, 3, 4)
+    assert metrics["overall_f1"] == pytest.approx(2 * 7 / (7 + 10))
+
+
+def test_the_schema_comes_from_the_data():
+    links = [("per", "owns", "org"), ("org", "in", "loc"), ("per", "runs", "org")]
+    assert find_schema(CORPUS) == Schema(["loc", "org", "per"], links, ["nested", "same"], True)
+    assert find_schema(CORPUS[2:]) == Schema(["org", "per"], [], [], False)
+
+
+@pytest.mark.parametrize(
+    ("overlaps", "kept"),
+    [
+        ([], []),
+        (["same"], [(0, 3, "Y")]),
+        (["nested"], [(1, 2, "X")]),
+        (["crossing"], [(2, 4, "X")]),
+    ],
+)
+def test_spans_overlap_only_as_training_entities_do(overlaps, kept):
+    scores = np.full((4, 2, 3), -9.0)
+    scores[0, 0, 2], scores[0, 1, 2], scores[1, 0, 0], scores[2, 0, 1] = 3, 2, 1, 1
+    grid = SpanGrid(scores, Schema(["X", "Y"], [], overlaps, False))
+    assert grid.best == [(0, 3, "X"), *kept]
+    assert grid.probability(Span(0, 3, "X")) == pytest.approx(0.9526, abs=1e-4)
+    assert grid.displaced(Span(0, 2, "Y")) == (
+        set() if overlaps == ["nested"] else {(0, 3, "X"), *kept} - {(2, 4, "X")}
+    )
+
+
+def test_passes_are_averaged_as_probabilities():
+    assert SpanGrid.mean([np.log([9.0]), np.log([1 / 9]), np.log([4.0])]) == pytest.approx(
+        np.log(1.5)
+    )
