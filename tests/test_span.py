@@ -65,7 +65,14 @@ def test_nesting_and_relations_are_learnt_saved_and_reloaded(trained, tmp_path):
     predicted = Extractor(alone(load_model(tmp_path))).predict(d.text for d in CORPUS)
     assert items(predicted) == items(CORPUS)
     assert all(0.5 < relation.score <= 1 for d in predicted for relation in d.relations)
-    assert all(0 <= span <= 30 for span in trained.attention_spans)
+    assert load_model(tmp_path).attention_spans == trained.attention_spans
+
+
+def test_training_keeps_attention_spans_within_their_bounds(tiny_encoder):
+    model = extractor(tiny_encoder, heads=2)
+    model.attention.delta.data[:] = torch.tensor([-0.5, 1.5])
+    overfit(model, settings=QUICK.model_copy(update={"epochs": 1}))
+    assert model.attention_spans == [0, 30]
 
 
 def test_the_uie_baseline_learns_with_one_prompt_a_pass(tiny_encoder):
@@ -170,7 +177,8 @@ def test_scores_are_end_to_end_and_the_diagnostic_has_gold_subjects(trained):
 
 def test_the_schema_comes_from_the_data():
     links = [("per", "owns", "org"), ("org", "in", "loc"), ("per", "runs", "org")]
-    assert find_schema(CORPUS) == Schema(["loc", "org", "per"], links, ["nested", "same"], True)
+    overlaps = [("loc", "equals", "org"), ("org", "holds", "org")]
+    assert find_schema(CORPUS) == Schema(["loc", "org", "per"], links, overlaps, True)
     assert find_schema(CORPUS[2:]) == Schema(["org", "per"], [], [], False)
 
 
@@ -178,9 +186,10 @@ def test_the_schema_comes_from_the_data():
     ("overlaps", "kept"),
     [
         ([], []),
-        (["same"], [(0, 3, "Y")]),
-        (["nested"], [(1, 2, "X")]),
-        (["crossing"], [(2, 4, "X")]),
+        ([["X", "equals", "Y"]], [(0, 3, "Y")]),
+        ([["X", "holds", "X"]], [(1, 2, "X")]),
+        ([["X", "crosses", "X"]], [(2, 4, "X")]),
+        ([["X", "holds", "Y"], ["Y", "crosses", "X"]], []),
     ],
 )
 def test_spans_overlap_only_as_training_entities_do(overlaps, kept):
@@ -189,9 +198,14 @@ def test_spans_overlap_only_as_training_entities_do(overlaps, kept):
     grid = SpanGrid(scores, Schema(["X", "Y"], [], overlaps, False))
     assert grid.best == [(0, 3, "X"), *kept]
     assert grid.probability(Span(0, 3, "X")) == pytest.approx(0.9526, abs=1e-4)
-    assert grid.displaced(Span(0, 2, "Y")) == (
-        set() if overlaps == ["nested"] else {(0, 3, "X"), *kept} - {(2, 4, "X")}
-    )
+
+
+def test_a_span_displaces_only_what_cannot_stand_beside_it():
+    scores = np.full((4, 2, 3), -9.0)
+    scores[0, 0, 2] = 3
+    grid = SpanGrid(scores, Schema(["X", "Y"], [], [["X", "holds", "Y"]], False))
+    assert grid.displaced(Span(0, 2, "Y")) == set()
+    assert grid.displaced(Span(0, 2, "X")) == {(0, 3, "X")}
 
 
 def test_passes_are_averaged_as_probabilities():

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Protocol
 
 from relook.document import Document
 
-Overlap = Literal["same", "nested", "crossing"]
+Overlap = tuple[str, str, str]
 
 
 class _Stretch(Protocol):
@@ -16,18 +16,21 @@ class _Stretch(Protocol):
     def start(self) -> int: ...
     @property
     def end(self) -> int: ...
+    @property
+    def label(self) -> str: ...
 
 
 @dataclass(frozen=True)
 class Schema:
     """`links` holds each (head label, relation, tail label), the most frequent first.
 
+    `overlaps` holds each that occurs, as `overlap` names it.
     With `parallel`, one head and tail may have several relations.
     """
 
     labels: list[str]
     links: Sequence[Sequence[str]]
-    overlaps: list[Overlap]
+    overlaps: Sequence[Sequence[str]]
     parallel: bool
 
     @cached_property
@@ -45,7 +48,11 @@ class Schema:
     def clash(self, one: _Stretch, other: _Stretch) -> bool:
         """Whether two spans overlap in a way that no training entities do."""
         kind = overlap(one, other)
-        return kind is not None and kind not in self.overlaps
+        return kind is not None and kind not in self._overlaps
+
+    @cached_property
+    def _overlaps(self) -> set[tuple[str, ...]]:
+        return set(map(tuple, self.overlaps))
 
 
 def find_schema(corpus: Sequence[Document]) -> Schema:
@@ -65,11 +72,13 @@ def find_schema(corpus: Sequence[Document]) -> Schema:
 
 
 def overlap(one: _Stretch, other: _Stretch) -> Overlap | None:
-    if one.end <= other.start or other.end <= one.start:
+    """Such as ("org", "holds", "loc"). With labels, so that one stray pair opens up no others."""
+    first, second = sorted((one, other), key=lambda span: (span.start, -span.end, span.label))
+    if first.end <= second.start:
         return None
-    if (one.start, one.end) == (other.start, other.end):
-        return "same"
-    return "nested" if (one.start - other.start) * (one.end - other.end) <= 0 else "crossing"
+    if (first.start, first.end) == (second.start, second.end):
+        return first.label, "equals", second.label
+    return first.label, "holds" if second.end <= first.end else "crosses", second.label
 
 
 def _overlaps(document: Document) -> Iterator[Overlap]:

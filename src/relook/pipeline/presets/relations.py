@@ -15,7 +15,13 @@ _PFN = "Coopercoppers/PFN/6173b3e6b048d1307766ee5d2f8178b30d6675b2/data"
 
 def _preset(files: dict[str, DataFile], credit: str, settings: dict[str, Any]) -> Preset:
     """With no knowledge and no folds, which is FSUIE's one-stage model."""
-    one_stage = {**SPAN_SETTINGS, "folds": [], "encoder.name": "google-bert/bert-base-uncased"}
+    one_stage = {
+        **SPAN_SETTINGS,
+        "folds": [],
+        "encoder.name": "google-bert/bert-base-uncased",
+        "train.epochs": 8,
+        "train.average": True,
+    }
     return Preset(files, credit, "none stated", None, ENGLISH_ADVICE, one_stage | settings)
 
 
