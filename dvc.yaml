@@ -102,7 +102,7 @@ stages:
       - reports/run.json: {cache: false}
 
 plots:
-  - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: scatter}
-  - reports/plots/reliability.json: {x: score, y: precision, template: scatter}
-  - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: scatter}
-  - reports/plots/loss.json: {x: epoch, y: loss, template: scatter}
+  - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: reports/plots/lines.json}
+  - reports/plots/reliability.json: {x: score, y: precision, template: reports/plots/lines.json}
+  - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: reports/plots/lines.json}
+  - reports/plots/loss.json: {x: epoch, y: loss, template: reports/plots/lines.json}

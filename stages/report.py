@@ -2,7 +2,7 @@
 
 import os
 
-from relook.display.charts import run_charts
+from relook.display.charts import LINES_TEMPLATE, run_charts
 from relook.display.report import render_report
 from relook.pipeline import layout
 from relook.pipeline.record import describe_run
@@ -19,6 +19,7 @@ def main(settings: Settings) -> None:
     charts = run_charts(run, read_json(layout.TUNING)["trials"], details["splits"])
     for name, chart in charts.items():
         write_json(layout.PLOTS / f"{name}.json", chart.rows)
+    write_json(layout.PLOTS / "lines.json", LINES_TEMPLATE)
     layout.REPORT.write_text(render_report(run, details, charts.values()), encoding="utf-8")
     track(run, settings.tracking)
     if PRINTED_LATER not in os.environ:

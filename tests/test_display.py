@@ -90,6 +90,8 @@ def test_examples_are_passages_of_long_texts_and_the_rest_are_counted(monkeypatc
     passages = [document_from(example["views"]["gold"]) for example in found["examples"]]
     assert [(len(d.text), d.entities[0].text) for d in passages] == [(151, "a"), (301, "b")]
     assert found["left_out"] == {"still wrong": 1}
+    short = case(f"[a|X]{gap[:400]}[b|X]", f"a{gap[:400]}b")
+    assert [e["cut"] for e in errors.examples([short], relations=False)["examples"]] == [False]
 
 
 def test_a_notebook_shows_nested_and_crossing_entities_over_the_whole_text(page):
@@ -129,7 +131,8 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
         "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}, "folds": [0, 1]},
         "stages": {"base": {"seconds": 1, "peak_memory_mb": 1, "cached": False, "curves": curves}},
     }
-    charts = run_charts(run, [{"blend": 0.5, "f1": 0.5, "lookup_rate": 0.2}], {"dev": study})
+    trials = [{"blend": 0.5, "f1": 0.5, "lookup_rate": rate} for rate in (0.2, 0.4)]
+    charts = run_charts(run, trials, {"dev": study, "test": study})
     report = render_report(run, {"splits": {"dev": study}, "attention_spans": []}, charts.values())
     page.goto(file(report, "report.html").as_uri())
     assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 4
@@ -146,3 +149,5 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     page.select_option("[name=kind]", "")
     page.fill("[name=words]", "ORRIN feld")
     assert shown() == ["broken"]
+    page.fill("[name=words]", "gold")
+    assert shown() == []

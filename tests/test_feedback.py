@@ -1,4 +1,5 @@
 import json
+import random
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,9 +9,9 @@ from support import lattice_of, linked, marked
 import relook
 from relook.corpus.checks import plain_splitter
 from relook.evaluation.scores import entity_items
-from relook.feedback.audit import suspects
+from relook.feedback.audit import likeliest_mistakes
 from relook.feedback.gaps import UnsureNames
-from relook.feedback.ranking import distinct, uncertainty
+from relook.feedback.ranking import DistinctTexts, uncertainty
 from relook.feedback.tasks import doccano_task, label_studio_config, label_studio_task
 from relook.knowledge.folder import build_index, open_source
 from relook.knowledge.subjects import Subject
@@ -25,6 +26,23 @@ SURE, UNSURE, NOTHING = {"S-X": 1}, {"S-X": 0.6, "S-Y": 0.4}, {"O": 1}
 def reading(text, *units):
     lattice, splitter = lattice_of(*units), plain_splitter([], EncoderSettings(name=""))
     return Reading(splitter.split(text), lattice, sample_marginals(lattice))
+
+
+def distinct(texts, unsure=lambda text: []):
+    chosen = DistinctTexts()
+    for text in texts:
+        chosen.offer(text, unsure(text))
+    assert chosen.dropped == len(texts) - len(chosen.kept)
+    return chosen.kept
+
+
+def audited(gold, guessed, **options):
+    guesses = [relook.Entity(*span, gold.text[span[0] : span[1]], p) for span, p in guessed.items()]
+    document = relook.Document(gold.text, sorted(guesses))
+    record = {"number": 7, "gold": gold.to_dict(), "guesses": document.to_dict()}
+    found = [suspect.to_dict() for suspect in likeliest_mistakes([record], 9, **options)]
+    assert all(suspect["number"] == 7 for suspect in found)
+    return [(s["kind"], s["score"], s["suggested"] and s["suggested"]["text"]) for s in found]
 
 
 def submitted(tasks):
@@ -47,7 +65,17 @@ def test_near_duplicates_are_dropped_and_the_first_stays():
         "Orrin Feld left.",
     ]
     copies = ["ORDER 20458 was  sent to Ashvale today!", "岑望舒今天去了青岚市的港口啊。", "A"]
-    assert list(distinct([*kept, *copies])) == kept
+    assert distinct([*kept, *copies, " ".join(kept[1])]) == kept
+
+
+def test_another_unsure_name_or_a_shared_vocabulary_makes_no_duplicate():
+    forms = [f"{name} was entered in the harbour's register today" for name in ("Orrin", "Marden")]
+    assert distinct(forms) == forms[:1]
+    assert distinct([*forms, f"{forms[1]}!"], lambda text: text.split()[:1]) == forms
+    rng = random.Random(0)
+    words = ["".join(rng.choices("etaoinshrdlu", k=5)) for _ in range(2000)]
+    long = [" ".join(rng.choices(words, k=5000)) for _ in range(2)]
+    assert distinct(long) == long
 
 
 def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_path):
@@ -69,10 +97,12 @@ def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_pa
 def test_a_task_reads_back_as_training_data(cli, file, tool):
     entities = [(2, 3, "<X>"), (2, 5, "Y"), (4, 5, "Y")]
     document = linked("😀 a b", entities, [(0, 2, "near"), (0, 2, "owns"), (2, 1, "near")])
+    old = {"tokens": ["😀", "a", "b"], "ner_tags": ["O"] * 3, "entities": [], "x": float("nan")}
+    assert doccano_task(document, old, relations=False)["meta"] == old | {"x": None}
     if tool == "label-studio":
-        export = submitted([label_studio_task(document, {"source": "a b"})])
+        export = submitted([label_studio_task(document, old)])
     else:
-        export = [doccano_task(document, {}, relations=tool == "doccano")]
+        export = [doccano_task(document, old, relations=tool == "doccano")]
         document = document if tool == "doccano" else replace(document, relations=[])
     assert cli("convert", file(export)).records == [document.to_dict()]
 
@@ -96,7 +126,7 @@ def test_review_writes_the_least_sure_texts_filled_in(cli, file, folders, tool):
     assert 'line 5: the record has no "text"' in result.err
     assert json.loads(result.err.splitlines()[-1]).keys() == {"name", "count", "label"}
     assert '"key": 2' in result.out
-    assert "old" not in result.out
+    assert "2 tasks from 3 different texts. Near-duplicates left out: 1." in result.err
     export = submitted(json.loads(result.out)) if tool == "label-studio" else result.out
     back = list(map(document_from, cli("convert", file(export, "export")).records))
     assert [document.text[:5].lower() for document in back] == ["orrin", "marde"]
@@ -110,14 +140,16 @@ def test_an_audit_names_each_kind_of_mistake_and_spares_agreed_labels():
     gold = marked("[a|X] [b|X] [c|X] d [e|X] f g")
     guessed = {(0, 1, "X"): 0.6, (0, 1, "Y"): 0.4, (2, 3, "X"): 0.1, (2, 3, "Y"): 0.9}
     guessed |= {(4, 7, "X"): 0.7, (10, 11, "Y"): 0.8, (12, 13, "Y"): 0.4}
-    guesses = [relook.Entity(*span, gold.text[span[0] : span[1]], p) for span, p in guessed.items()]
-    found = [
-        (s["kind"], s["score"], s["suggested"] and s["suggested"]["text"])
-        for s in (suspect.to_dict() for suspect in suspects(gold, guesses))
-    ]
-    assert found == [
+    assert audited(gold, guessed) == [
+        ("spurious", 1, None),
         ("label", 0.8, "b"),
         ("boundary", 0.7, "c d"),
-        ("spurious", 1, None),
         ("missing", 0.6, "f"),
     ]
+
+
+def test_an_audit_looks_inside_entities_only_for_a_model_that_can():
+    gold = linked("a b c", [(0, 1, "Y"), (0, 5, "X")])
+    guessed = {(0, 5, "X"): 1.0, (4, 5, "Y"): 0.9}
+    assert audited(gold, guessed, nesting=True) == [("spurious", 1, None), ("missing", 0.8, "c")]
+    assert audited(gold, {(0, 5, "X"): 1.0}) == []

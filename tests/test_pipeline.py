@@ -115,7 +115,9 @@ def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
 def test_dvc_shows_the_plots_and_compares_the_metrics(copy):
     plots = json.loads(succeed("dvc", "plots", "show", "--json", cwd=copy).out)["data"]
     assert len(plots) == 4
-    assert all(plot[0]["content"]["data"]["values"] for plot in plots.values())
+    for (plot,) in plots.values():
+        fields = {channel["field"] for channel in plot["content"]["encoding"].values()}
+        assert {"series", "rev"} < fields <= plot["content"]["data"]["values"][0].keys()
     succeed("git", "add", ".", cwd=copy)
     succeed("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "A run", cwd=copy)
     metrics = read_json(copy / "reports/metrics.json")

@@ -156,3 +156,25 @@ def test_a_pipe_is_answered_line_by_line_without_the_pipelines_libraries(folders
     }
     assert "torch" in imported
     assert imported.isdisjoint({"dvc", "mlflow", "prefect"})
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_list_is_read_as_its_records(cli, file, folders, indent):
+    listed = file(json.dumps([{"text": "a", "id": 1}, 7, "b"], indent=indent))
+    result = cli("predict", folders / "marginal", listed)
+    assert [(r["text"], r.get("id")) for r in result.records] == [("a", 1), ("b", None)]
+    assert (result.code, "record 2: the record has no" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("青岚市\nb\nc".encode("utf-16"), "in.txt", "--encoding"),
+        ("Ashvale\nb\nc".encode("utf-16-le"), "in.txt", "--encoding"),
+        ("id,text\n1,a", "in.CSV", "--format text"),
+        ('[\n{"text": "a"},\n{oops}\n]', "in.txt", "line 3, column 2"),
+    ],
+)
+def test_input_that_is_wrong_as_a_whole_gets_one_message(cli, file, folders, content, name, cause):
+    result = cli("predict", folders / "marginal", file(content, name))
+    assert (result.out, result.err.count("\n"), cause in result.err) == ("", 1, True)

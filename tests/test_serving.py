@@ -77,6 +77,7 @@ def test_answers_are_the_librarys(looks, folders):
         answer = requests.post(f"{url}/extract", json.dumps({"texts": texts, "explain": True}))
         assert extract(url).json() == {"documents": []}
         assert requests.get(f"{url}/health").json() == {"status": "ok"}
+        assert requests.head(f"{url}/health").ok
         described = requests.get(f"{url}/openapi.json").json()["paths"]["/extract"]["post"]
     assert answer.json() == {"documents": [document.to_dict() for document in expected]}
     assert described["requestBody"]["content"]["application/json"]["schema"]["required"] == [
@@ -114,7 +115,9 @@ def test_a_failing_or_abandoned_request_costs_its_neighbours_nothing(looks):
         wait_until_open(url, 4)
         looks.go.set()
         assert [answer.result().status_code for answer in answers] == [200, 500, 200]
+        assert "MemoryError" in answers[1].result().json()["detail"]
         wait_until_open(url, 0)
+        assert 'relook_requests_total{status="499"} 1.0' in requests.get(f"{url}/metrics").text
     assert not any("abandoned" in batch for batch in looks.batches)
 
 

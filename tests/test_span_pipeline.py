@@ -61,6 +61,19 @@ def test_relations_follow_the_second_looks_entities(tmp_path, tiny_encoder, monk
     assert strict_scores(gold, predicted, relation_items) == dev["final"]["relations"]
 
 
+def test_check_counts_the_relations_that_will_be_missed(tmp_path, tiny_encoder, cli, monkeypatch):
+    changes = {"encoder.name": str(tiny_encoder), "encoder.window": 32}
+    create_workspace(tmp_path, corpus(tmp_path) | changes | {"span.prompts": {"own": "a"}})
+    entities = [(0, 1, "PER"), (62, 63, "ship"), (64, 65, "ship")]
+    links = [(0, 1, "owns"), (0, 2, "owns"), (1, 2, "owns")]
+    write_records(tmp_path / "dev.jsonl", [linked("a " * 40, entities, links).to_dict()])
+    monkeypatch.chdir(tmp_path)
+    warnings = cli("check").err
+    assert "at least 1 of the dev relations have a tail outside the window" in warnings
+    assert "1 of the dev relations, such as a owns, join labels that no" in warnings
+    assert "span.prompts has labels that training lacks: own." in warnings
+
+
 @pytest.mark.parametrize("name", ["14lap", "14res", "15res", "16res", "ade", "conll04", "scierc"])
 def test_a_preset_is_the_one_stage_model_until_it_has_knowledge(name, cli, file, tmp_path):
     assert cli("init", tmp_path / "a", "--preset", name).err == ""

@@ -21,16 +21,6 @@ if TYPE_CHECKING:
     from relook.extractor.looks import Looks
 
 Tool = Literal["label-studio", "doccano"]
-# An input's own labels would stand in for the pre-filled ones, or for the corrected ones.
-_LABEL_KEYS = {
-    "entities",
-    "relations",
-    "label",
-    "labels",
-    "annotations",
-    "explanations",
-    "fallback",
-}
 
 
 def review(
@@ -50,39 +40,35 @@ def review(
     encoding = options.reading(encoding).encoding
     from relook.extractor.loading import load_looks
     from relook.feedback.gaps import UnsureNames
-    from relook.feedback.ranking import distinct, uncertainty
+    from relook.feedback.ranking import DistinctTexts, uncertainty
     from relook.knowledge.folder import open_source
     from relook.text.chunks import in_chunks
     from relook.uncertainty.readings import first_look
 
     looks = load_looks(model)
-    uses_knowledge = looks.second and looks.second.settings.retrieval
-    knowledge = (
-        open_source(index)
-        if index
-        else looks.second.source
-        if looks.second and uses_knowledge
-        else None
-    )
+    knowledge = open_source(index) if index else looks.knowledge
     extras, copies, failed = _read(source, encoding, kind, looks.max_characters)
-    doubt, unsure = {}, UnsureNames(looks.sample.threshold)
+    unsure, ranked, chosen = UnsureNames(looks.sample.threshold), [], DistinctTexts()
     with progress_bar("review", total=len(copies)) as advance:
         for chunk in in_chunks(copies):
-            for text, reading in zip(
-                chunk, first_look(looks.base, chunk, looks.sample), strict=True
-            ):
-                doubt[text] = uncertainty(reading)
-                unsure.add(reading, copies[text])
+            for reading in first_look(looks.base, chunk, looks.sample):
+                text = reading.units.text
+                ranked.append((-uncertainty(reading), text, unsure.add(reading, copies[text])))
             advance(len(chunk))
-    chosen = list(islice(distinct(sorted(doubt, key=lambda text: -doubt[text])), limit))
-    _write(to, looks, [trace.final for trace in looks.trace(chosen)], extras)
-    say(f"{len(chosen):,} tasks from {copies.total():,} texts, without blanks and near-duplicates.")
+    for _, text, its_names in sorted(ranked):
+        if len(chosen.kept) < limit:
+            chosen.offer(text, its_names)
+    _write(to, looks, [trace.final for trace in looks.trace(chosen.kept)], extras)
+    say(
+        f"{len(chosen.kept):,} tasks from {len(copies):,} different texts. "
+        f"Near-duplicates left out: {chosen.dropped:,}."
+    )
     if names and knowledge is None:
         warn("the model has no knowledge. To list the names that some lacks, add --index.")
     elif names and knowledge:
-        say("Unsure names that the knowledge lacks:")
-        for missing in islice(unsure.missing_from(knowledge), names):
-            print(to_json(missing), file=sys.stderr)
+        missing = list(map(to_json, islice(unsure.missing_from(knowledge), names)))
+        say("Unsure names that the knowledge lacks:" + ("" if missing else " none."))
+        sys.stderr.writelines(f"{line}\n" for line in missing)
     raise typer.Exit(int(failed))
 
 
@@ -92,12 +78,14 @@ def audit(
     """List the entity labels in this workspace's training set that are most likely wrong."""
     from relook.feedback.audit import likeliest_mistakes
 
-    files = [layout.guesses(fold) for fold in workspace_settings().folds]
+    settings = workspace_settings()
+    files = [layout.guesses(fold) for fold in settings.folds]
     if not files:
         raise RelookError(f"{layout.PARAMS}: folds is empty, and an audit needs them. Add some.")
     if missing := [file for file in files if not file.is_file()]:
         raise RelookError(f"{missing[0]} is missing. Run `relook run sample` first.")
-    for suspect in likeliest_mistakes((r for file in files for r in read_records(file)), limit):
+    records = [record for file in files for record in read_records(file)]
+    for suspect in likeliest_mistakes(records, limit, nesting=settings.task == "span"):
         print(to_json(suspect.to_dict()))
 
 
@@ -113,9 +101,7 @@ def _read(
             failed = True
         elif record["text"].strip():
             copies[record["text"]] += 1
-            extras.setdefault(
-                record["text"], {k: v for k, v in record.items() if k not in _LABEL_KEYS}
-            )
+            extras.setdefault(record["text"], {k: v for k, v in record.items() if k != "text"})
     return extras, copies, failed
 
 

@@ -1,17 +1,19 @@
-"""Unlabelled input: text lines, or JSON lines with a `text`."""
+"""Unlabelled input: text lines, or JSON records with a `text`."""
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 from relook.errors import RelookError
-from relook.json_lines import parse_json
+from relook.json_lines import json_values, parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
 from relook.text.chunks import size_problem
 
-# Broken JSON and arrays too, so that they are reported and not tagged as text.
-_JSON_OPENING = re.compile(r"""\s*+\[?\s*\{\s*["'}]""")
+# Broken JSON too, so that it is reported and not tagged as text.
+_JSON_OPENING = re.compile(r"""\s*+(\[?\s*\{\s*["'}]|\[\s*$)""")
+_UTF_16 = re.compile("^\udcff\udcfe|^\udcfe\udcff|\0")
 
 InputFormat = Literal["auto", "text", "jsonl"]
 # A record with a `text`, or why a line is not one.
@@ -19,30 +21,53 @@ Input = dict[str, Any] | RelookError
 
 
 def read_inputs(source: Path, encoding: str, kind: InputFormat, limit: int) -> Iterator[Input]:
-    """The first line that is not empty settles whether the input is text or JSON."""
-    name = "standard input" if source == STANDARD_INPUT else source
-    is_json = None if kind == "auto" else kind == "jsonl"
-    held_back: list[str] = []
+    """The first line that is not empty settles whether the input is text, JSON lines or a list."""
+    name = Path("standard input") if source == STANDARD_INPUT else source
+    suffixes = set(map(str.lower, source.suffixes))
+    if kind == "auto" and suffixes & {".csv", ".tsv"}:
+        raise RelookError(
+            f"{name}: a table's columns are not read. Save the texts alone, one a line, or as "
+            "JSON lines. To read each row as a text, add --format text."
+        )
     with open_text(source, encoding, "--encoding") as file:
-        for number, line in numbered_lines(file, name):
-            if is_json is None and line.strip():
-                is_json = bool(_JSON_OPENING.match(line)) or ".json" in source.name.lower()
-                yield from ({"text": text} for text in ([] if is_json else held_back))
-            if is_json is None:
-                held_back.append(line)
-            elif line.strip() or not is_json:
+        lines = numbered_lines(file, name)
+        opening = _through_first_filled(lines)
+        first = opening[-1][1] if opening else ""
+        if _UTF_16.search(first):  # Then no later line can be read either.
+            check_decoded(first, name, len(opening), encoding, "--encoding")
+        looks_like_json = _JSON_OPENING.match(first) or suffixes & {".json", ".jsonl", ".ndjson"}
+        is_json = kind == "jsonl" or (kind == "auto" and bool(looks_like_json))
+        if is_json and first.lstrip().startswith("["):
+            yield from _listed([*opening, *lines], name, encoding, limit)
+            return
+        for number, line in chain(opening, lines):
+            if line.strip() or not is_json:
+                place = f"{name}, line {number}"
                 try:
                     check_decoded(line, name, number, encoding, "--encoding")
-                    yield _record(line, is_json, f"{name}, line {number}", limit)
+                    yield _checked(parse_json(line, place) if is_json else line, place, limit)
                 except RelookError as error:
                     yield error
-    yield from ({"text": text} for text in (held_back if is_json is None else []))
 
 
-def _record(line: str, is_json: bool, place: str, limit: int) -> dict[str, Any]:
-    record = parse_json(line, place) if is_json else {"text": line}
+def _through_first_filled(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+    opening = []
+    for number, line in lines:
+        opening.append((number, line))
+        if line.strip():
+            break
+    return opening
+
+
+def _listed(lines: list[tuple[int, str]], name: Path, encoding: str, limit: int) -> Iterator[Input]:
+    for number, line in lines:
+        check_decoded(line, name, number, encoding, "--encoding")
+    return (_checked(value, place, limit) for place, value in json_values(lines, name))
+
+
+def _checked(value: Any, place: str, limit: int) -> Input:
+    record = {"text": value} if isinstance(value, str) else value
     if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-        raise RelookError(f'{place}: the record has no "text" that is a string. Add one.')
-    if problem := size_problem(record["text"], limit):
-        raise RelookError(f"{place}: {problem}")
-    return record
+        return RelookError(f'{place}: the record has no "text" that is a string. Add one.')
+    problem = size_problem(record["text"], limit)
+    return RelookError(f"{place}: {problem}") if problem else record

@@ -15,6 +15,7 @@ from relook.models.alignment import align, align_nested
 from relook.models.span.schema import find_schema
 from relook.settings import DataSettings, EncoderSettings, Settings, SpanSettings
 from relook.text.units import Splitter, unit_kind
+from relook.text.windows import range_around
 
 MAX_LABELS = 100
 
@@ -31,6 +32,8 @@ def check_splits(splits: Splits, settings: Settings) -> None:
     splitter = plain_splitter(splits["train"], settings.encoder)
     for name, documents in splits.items():
         _check_reach(name, documents, splitter, settings.span_in_use)
+        if settings.task == "span":
+            _check_distances(name, documents, splitter, settings.encoder.window)
     if settings.task == "span":
         _check_schema(splits, settings)
     if not settings.folds and (settings.knowledge.files or settings.knowledge.url):
@@ -89,6 +92,25 @@ def _check_reach(
         warn(
             f"{name} has {relations:,} relations. The tagger learns and scores only entities; "
             "set task to span for both."
+        )
+
+
+def _check_distances(
+    name: str, documents: Sequence[Document], splitter: Splitter, window: int
+) -> None:
+    """Counted in units. Some take several pieces of the window, so this is the least."""
+    far = 0
+    for document in (document for document in documents if document.relations):
+        units = splitter.split(document.text)
+        spans = [units.covering(entity.start, entity.end) for entity in document.entities]
+        for head, tail in ((spans[r.head], spans[r.tail]) for r in document.relations):
+            if head[0] < head[1] and len(units) > window:
+                first, end = range_around(units, *head, window)
+                far += not first <= tail[0] < tail[1] <= end
+    if far:
+        warn(
+            f"at least {far:,} of the {name} relations have a tail outside the window around "
+            "their head. They will be missed, unless you can raise encoder.window."
         )
 
 

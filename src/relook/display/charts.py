@@ -7,6 +7,22 @@ from typing import Any, NamedTuple
 
 Rows = list[dict[str, Any]]
 
+# For `dvc plots`, whose own templates draw all of a file's rows as one line. DVC fills it in.
+LINES_TEMPLATE = {
+    "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
+    "data": {"values": "<DVC_METRIC_DATA>"},
+    "title": "<DVC_METRIC_TITLE>",
+    "width": 300,
+    "height": 300,
+    "mark": {"type": "line", "point": True, "tooltip": True},
+    "encoding": {
+        "x": {"field": "<DVC_METRIC_X>", "type": "quantitative"},
+        "y": {"field": "<DVC_METRIC_Y>", "type": "quantitative", "scale": {"zero": False}},
+        "color": {"field": "series", "type": "nominal"},
+        "strokeDash": {"field": "rev", "type": "nominal"},
+    },
+}
+
 
 class Chart(NamedTuple):
     """`x` and `y` are keys of the rows. Each value of their `series` is one line."""

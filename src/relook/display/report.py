@@ -11,7 +11,7 @@ from relook.storage import document_from
 
 def render_report(run: dict[str, Any], details: dict[str, Any], charts: Iterable[Chart]) -> str:
     examples = [
-        {**example, "split": split, **{k: document_from(d) for k, d in example["views"].items()}}
+        _with_documents(example) | {"split": split}
         for split, study in details["splits"].items()
         for example in study["examples"]
     ]
@@ -20,6 +20,16 @@ def render_report(run: dict[str, Any], details: dict[str, Any], charts: Iterable
         **run,
         **details,
         verdict=verdict(run),
-        charts={chart.title: picture(chart) for chart in charts},
+        charts={chart.title: picture(chart) for chart in charts if len(chart.rows) > 1},
         examples=examples,
     )
+
+
+def _with_documents(example: dict[str, Any]) -> dict[str, Any]:
+    """`words` is what the search box looks in: the data, and not the page's own headings."""
+    views = {name: document_from(view) for name, view in example["views"].items()}
+    words = [views["gold"].text]
+    for view in views.values():
+        words += [entity.label for entity in view.entities] + [r.label for r in view.relations]
+        words += [f"{hit.title} {hit.text}" for why in view.explanations or [] for hit in why.facts]
+    return {**example, **views, "words": " ".join(dict.fromkeys(words))}

@@ -11,6 +11,7 @@ from relook.evaluation.scores import Item, entity_items, relation_items
 from relook.text.overlaps import overlap_search
 
 _EXAMPLES_A_KIND = 200
+_WHOLE_CHARACTERS = 600
 _CONTEXT_CHARACTERS = 150
 _FACT_CHARACTERS = 500
 
@@ -42,7 +43,7 @@ def examples(cases: Sequence[Case], *, relations: bool) -> dict[str, Any]:
         before, after = (_items(guess) ^ _items(gold) for guess in (case.first, case.final))
         kinds = {"fixed": before - after, "broken": after - before, "still wrong": before & after}
         for kind, wrong in kinds.items():
-            for start, end in _passages(wrong):
+            for start, end in _passages(wrong, len(gold.text)):
                 seen[kind] += 1
                 if seen[kind] <= _EXAMPLES_A_KIND:
                     views = {"gold": gold, "first": case.first, "final": case.final}
@@ -63,13 +64,14 @@ def _items(document: Document) -> set[Item]:
     return {(entity[0], entity) for entity in entity_items(document)} | relation_items(document)
 
 
-def _passages(wrong: set[Item]) -> Iterator[tuple[int, int]]:
+def _passages(wrong: set[Item], length: int) -> Iterator[tuple[int, int]]:
     """Ranges of characters that show every error, with some text on either side."""
+    context = length if length <= _WHOLE_CHARACTERS else _CONTEXT_CHARACTERS
     shown = 0
     for start, end in sorted((min(e[1] for e in es), max(e[2] for e in es)) for _, *es in wrong):
         if end > shown:
-            shown = end + _CONTEXT_CHARACTERS
-            yield max(start - _CONTEXT_CHARACTERS, 0), shown
+            shown = end + context
+            yield max(start - context, 0), shown
 
 
 def _cut(document: Document, start: int, end: int) -> Document:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from relook.document import Document, Hit
 from relook.fusion.second_look import Answer, SecondLook, blend
-from relook.knowledge.source import SourceError
+from relook.knowledge.source import KnowledgeSource, SourceError
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.span.relations import link
@@ -43,6 +43,10 @@ class Looks:
     @property
     def max_characters(self) -> int:
         return min(MAX_TEXT_CHARACTERS, _MAX_CHARACTERS_TIMES_LABELS // len(self.base.tags.labels))
+
+    @property
+    def knowledge(self) -> KnowledgeSource | None:
+        return self.second.source if self.second and self.second.settings.retrieval else None
 
     def trace(self, texts: Iterable[str], *, fall_back: bool = True) -> Iterator[Trace]:
         """With `fall_back`, texts keep their first look while the knowledge source is down."""

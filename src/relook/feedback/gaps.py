@@ -20,17 +20,21 @@ class UnsureNames:
         self._threshold = threshold
         self._guesses = defaultdict[str, Counter[tuple[str, str]]](Counter)
 
-    def add(self, reading: Reading, copies: int) -> None:
-        """The name in an unsure stretch is its likeliest span."""
+    def add(self, reading: Reading, copies: int) -> list[str]:
+        """Count and return the reading's names: the likeliest span of each unsure stretch."""
         disputed = {
             s for c in surviving(reading.candidates, self._threshold) for s in c.added | c.removed
         }
         near = overlap_search(
             [scored_entity(s, reading.units, reading.outcome) for s in sorted(disputed)]
         )
-        for component in reading.components(self._threshold):
-            name = max(near(*reading.units.offsets(*component)), key=lambda one: one.score or 0)
+        names = [
+            max(near(*reading.units.offsets(*component)), key=lambda one: one.score or 0)
+            for component in reading.components(self._threshold)
+        ]
+        for name in names:
             self._guesses[fold(name.text)][name.text, name.label] += copies
+        return [name.text for name in names]
 
     def missing_from(self, source: KnowledgeSource) -> Iterator[dict[str, Any]]:
         """The most frequent first, each in its usual spelling and with its usual label."""

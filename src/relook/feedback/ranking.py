@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from relook.knowledge.terms import fold
 from relook.uncertainty.readings import Reading
 from relook.uncertainty.samplers import sample_marginals
 
-_GRAM = 3
+_GRAM = 5
 _NEAR_DUPLICATE = 0.6
 
 
@@ -22,18 +21,30 @@ def uncertainty(reading: Reading) -> float:
     return expected_errors / math.sqrt(max(len(reading.units), 1))
 
 
-def distinct(texts: Iterable[str]) -> Iterator[str]:
-    """Each text that is not nearly the same as one before it, by the overlap of their trigrams."""
-    holders = defaultdict[str, list[int]](list)
-    sizes: list[int] = []
-    for text in texts:
-        plain = re.sub(r"\d+", "0", fold(text))
+class DistinctTexts:
+    """Texts, of which none is nearly the same as one before it."""
+
+    def __init__(self) -> None:
+        self.kept: list[str] = []
+        self.dropped = 0
+        self._seen: list[tuple[str, set[str]]] = []
+
+    def offer(self, text: str, unsure: Iterable[str]) -> None:
+        """A text that is unsure of another name is no duplicate, however alike the rest is."""
+        plain, names = _plain(text), list(map(_plain, unsure))
         grams = {plain[start : start + _GRAM] for start in range(max(len(plain) - _GRAM, 0) + 1)}
-        shared = Counter(earlier for gram in grams for earlier in holders.get(gram, ()))
-        if all(
-            n / (len(grams) + sizes[other] - n) < _NEAR_DUPLICATE for other, n in shared.items()
-        ):
-            for gram in grams:
-                holders[gram].append(len(sizes))
-            sizes.append(len(grams))
-            yield text
+        alike = (theirs for other, theirs in self._seen if all(name in other for name in names))
+        if any(_jaccard(grams, theirs) >= _NEAR_DUPLICATE for theirs in alike):
+            self.dropped += 1
+        else:
+            self.kept.append(text)
+            self._seen.append((plain, grams))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[\W_]+", "", fold(text)))
+
+
+def _jaccard(one: set[str], other: set[str]) -> float:
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared)

@@ -1,5 +1,6 @@
 """Predictions as tasks that annotation tools import."""
 
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -40,7 +41,7 @@ def label_studio_task(document: Document, extras: Extras) -> dict[str, Any]:
         for (head, tail), names in labels.items()
     ]
     return {
-        "data": {**extras, "text": document.text},
+        "data": _data(document, extras),
         "predictions": [{"model_version": "relook", "result": [*regions, *links]}],
     }
 
@@ -63,7 +64,7 @@ def doccano_task(document: Document, extras: Extras, *, relations: bool) -> dict
         (e.start + bisect_left(wide, e.start), e.end + bisect_left(wide, e.end), e.label)
         for e in document.entities
     ]
-    task = {**extras, "text": document.text}
+    task = _data(document, extras)
     if not relations:
         return task | {"label": spans}
     return task | {
@@ -76,3 +77,10 @@ def doccano_task(document: Document, extras: Extras, *, relations: bool) -> dict
             for link in document.relations
         ],
     }
+
+
+def _data(document: Document, extras: Extras) -> dict[str, Any]:
+    """Under `meta`, an input's old labels cannot pass for the corrected ones in an export."""
+    # Python reads NaN and Infinity, which are not JSON.
+    meta = json.loads(json.dumps(extras), parse_constant=lambda _: None)
+    return {"text": document.text, **({"meta": meta} if meta else {})}

@@ -19,7 +19,7 @@ _FILES = {
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvcignore": "__pycache__\n.venv\n",
 }
-_IGNORED_BY_GIT = "/artifacts/\n/reports/\n/data/\n/mlflow.db\n/mlruns/\n"
+_IGNORED_BY_GIT = "/artifacts/\n/reports/\n/dvc_plots/\n/data/\n/mlflow.db\n/mlruns/\n"
 
 # Dotted keys of params.yaml, with their values.
 Changes = dict[str, Any]

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
@@ -24,6 +24,7 @@ from relook.storage import to_json
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The server has a token, and the request lacks it"},
+    408: {"description": "The body took too long to arrive"},
     413: {"description": "The body or a text is too large, or there are too many texts"},
     422: {"description": "The body is not as described"},
     429: {"description": "The queue is full"},
@@ -71,6 +72,11 @@ def create_app(looks: Looks, *, token: str | None, max_body: int, max_queue: int
 
     app = FastAPI(title="Relook", version=version("relook"), lifespan=lifespan, redoc_url=None)
 
+    @app.exception_handler(Exception)
+    def failed(request: Request, error: Exception) -> Response:
+        detail = f"the model failed ({type(error).__name__}). The server's log has the cause."
+        return JSONResponse({"detail": detail}, 500)
+
     @app.post(
         "/extract",
         response_model=Extracted,
@@ -94,6 +100,7 @@ def create_app(looks: Looks, *, token: str | None, max_body: int, max_queue: int
             render("playground.html", needs_token=bool(token), nonce=nonce), 200, headers
         )
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, str]:
         """The model is loaded, and the server answers."""

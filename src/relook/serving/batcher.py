@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from fastapi import HTTPException
+
 from relook.document import Document
 from relook.extractor.explaining import explained
 from relook.extractor.looks import Looks
@@ -44,7 +46,7 @@ class Batcher:
         while not jobs or (size < _BATCH_CHARACTERS and not self._waiting.empty()):
             job = await self._waiting.get()
             if await job.abandoned():
-                job.done.set_result([])
+                job.done.set_exception(HTTPException(499, "the client has left."))
             else:
                 jobs.append(job)
                 size += sum(len(text) + 1 for text in job.texts)

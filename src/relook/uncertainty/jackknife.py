@@ -49,7 +49,10 @@ def sample_fold(folder: Path, corpus: Sequence[Document], settings: SampleSettin
                 ]
                 totals[number].update(_likely_entities(reading))
                 advance(1)
-    return Sampled(questions, [_guesses(corpus[n], totals[n], len(checkpoints)) for n in held_out])
+    guesses = [
+        {"number": n + 1, **_guesses(corpus[n], totals[n], len(checkpoints))} for n in held_out
+    ]
+    return Sampled(questions, guesses)
 
 
 def _about(
