@@ -23,8 +23,9 @@ def workspace(tmp_path, monkeypatch):
 
 
 def test_tasks_come_from_dvc_yaml(workspace):
-    with (workspace / "dvc.yaml").open("a") as graph:
-        graph.write("  own: {cmd: 'true', deps: [artifacts/model], meta: {pool: gpu}}\n")
+    graph = workspace / "dvc.yaml"
+    own = "  own: {cmd: 'true', deps: [artifacts/model], meta: {pool: gpu}}\n"
+    graph.write_text(graph.read_text().replace("stages:\n", f"stages:\n{own}"))
     stages = {stage.name: stage for stage in read_stages()}
     assert stages["own"].upstream == ["package"]
     assert set(stages["sample@1"].upstream) == {"plan", "prepare", "train_fold@1"}
