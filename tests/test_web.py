@@ -10,7 +10,7 @@ from support import loopback, marked
 
 import relook
 from relook.document import Hit
-from relook.evaluation.metrics import measure
+from relook.evaluation.cases import predict_cases
 from relook.extractor.loading import load_looks
 from relook.knowledge import outages, web
 from relook.knowledge.source import SourceError
@@ -169,4 +169,4 @@ def test_a_source_that_failed_rests_and_is_then_used_again(model, engine, monkey
 def test_evaluation_never_falls_back(model, engine):
     engine.replies = [(503, b"", {})] * 99
     with pytest.raises(SourceError, match="status 503"):
-        measure(load_looks(model), [marked(TEXT)])
+        predict_cases(load_looks(model), [marked(TEXT)])
