@@ -19,8 +19,8 @@ def test_the_flow_runs_locally_with_no_server_and_names_a_failure_once(copy):
 
 def test_a_sweep_shares_stages_lands_in_mlflow_and_leaves_the_workspace(copy, servers, registry):
     def state():
-        files = [*copy.glob("*.yaml"), *copy.glob("reports/*"), copy / "artifacts/model/model.json"]
-        return {file: file.read_bytes() for file in [*files, copy / "dvc.lock"]}
+        patterns = ("*.yaml", "dvc.lock", "reports/**/*.*", "artifacts/model/model.json")
+        return {file: file.read_bytes() for pattern in patterns for file in copy.glob(pattern)}
 
     before = state()
     grid = ["tune.blends=[0.3,0.5,0.7,1.0],[0.4]", "seed=13"]
