@@ -137,6 +137,10 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     page.goto(file(report, "report.html").as_uri())
     assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 4
     assert page.locator("td", has_text=MARKUP).count() >= 3
+    page.set_viewport_size({"width": 320, "height": 600})
+    lines = "e => { const r = new Range(); r.selectNodeContents(e); return r.getClientRects() }"
+    heading = page.get_by_text("Entity", exact=True).first
+    assert len(heading.evaluate(lines)) == 1, "a narrow column broke a word"
 
     def shown():
         return page.locator("article:visible > b").all_text_contents()
