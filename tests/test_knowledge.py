@@ -1,3 +1,7 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from support import CASES, read_lines_of_json
 
@@ -178,3 +182,16 @@ def test_an_index_never_replaces_other_files(cli, file, tmp_path, name):
     kept = file("{}", f"mine/{name}")
     assert "not an index" in cli("knowledge", "index", file(FORMS["tsv"]), "--out", kept.parent).err
     assert kept.read_text() == "{}"
+
+
+def test_an_index_opens_although_tantivy_writes_its_lock_late(tmp_path, monkeypatch):
+    build_index([Subject("Ashvale", [])], tmp_path / "index")
+    remove = os.rmdir
+
+    def lock_then_remove(folder, **options):
+        Path(folder, ".tantivy-meta.lock").touch()
+        remove(folder, **options)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "rmdir", lock_then_remove)
+    assert open_source(tmp_path / "index").search(["Ashvale"], 1)[0][0].title == "Ashvale"

@@ -79,7 +79,8 @@ def _document(subject: Subject) -> tantivy.Document:
 
 def _open_read_only(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
     """tantivy writes a lock file even to read, so it gets a scratch folder of links."""
-    with tempfile.TemporaryDirectory() as scratch:
+    # Its watcher thread can write the lock again while the folder is being removed.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         for file in folder.iterdir():
             if file.suffix != ".lock":
                 Path(scratch, file.name).symlink_to(file.resolve())
