@@ -73,7 +73,7 @@ stages:
     cmd: relook stage tune
     meta: {pool: gpu}
     deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
-           artifacts/fusion]
+           artifacts/samples, artifacts/fusion]
     params: [sample, retrieve, fusion, tune]
     outs: [artifacts/tuning.json, artifacts/logs/tune.json]
 
@@ -103,6 +103,7 @@ stages:
 
 plots:
   - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: reports/plots/lines.json}
+  - reports/plots/precision.json: {x: recall, y: precision, template: reports/plots/lines.json}
   - reports/plots/reliability.json: {x: score, y: precision, template: reports/plots/lines.json}
   - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: reports/plots/lines.json}
   - reports/plots/loss.json: {x: epoch, y: loss, template: reports/plots/lines.json}

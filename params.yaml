@@ -93,6 +93,10 @@ fusion:
 tune:
   thresholds: [0.02, 0.05, 0.1, 0.2, 0.3]
   blends: [0.3, 0.5, 0.7, 1.0]
+  scorer: true
+  # The share of texts that may be looked up, and the precision to reach, both on dev.
+  max_lookup_rate: 1.0
+  min_precision: 0.0
 
 tracking:
   # null is MLFLOW_TRACKING_URI, or else mlflow.db in this folder.

@@ -2,20 +2,28 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from relook.pipeline import layout
 from relook.storage import read_json, write_json
 
+RESULTS = Path(__file__).resolve().parent / "results"
+
+
+def portable(params: dict[str, Any]) -> dict[str, Any]:
+    """Folders are particular to one machine. Names and hashes identify the files."""
+    data, knowledge = params["data"], params["knowledge"]
+    data |= {split: Path(data[split]).name for split in ("train", "dev", "test") if data[split]}
+    knowledge["files"] = [Path(file).name for file in knowledge["files"]]
+    return params
+
 
 def main(workspace: str, name: str) -> None:
     run = read_json(workspace / layout.RUN)
-    data, knowledge = run["params"]["data"], run["params"]["knowledge"]
-    # Folders are particular to one machine. Names and hashes identify the files.
-    data |= {split: Path(data[split]).name for split in ("train", "dev", "test") if data[split]}
-    knowledge["files"] = [Path(file).name for file in knowledge["files"]]
+    run["params"] = portable(run["params"])
     for stage in run["stages"].values():
         del stage["started"], stage["cached"]
-    write_json(Path(__file__).parent / "results" / f"{name}.json", run)
+    write_json(RESULTS / f"{name}.json", run)
 
 
 if __name__ == "__main__":

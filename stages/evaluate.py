@@ -11,7 +11,7 @@ from relook.storage import read_documents, write_json
 
 def main(settings: Settings) -> None:
     looks = load_looks(layout.MODEL)
-    metrics, studies = {}, {}
+    metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):
         if cases := predict_cases(looks, read_documents(file)):
             metrics[name] = measure(looks, cases)
@@ -20,5 +20,10 @@ def main(settings: Settings) -> None:
                 "confusions": confusions(cases),
                 **examples(cases, relations=bool(looks.base.relation_labels)),
             }
+            predictions[name] = {
+                "first": [case.first.to_dict()["entities"] for case in cases],
+                "final": [case.final.to_dict()["entities"] for case in cases],
+            }
     write_json(layout.METRICS, metrics)
-    write_json(layout.DETAILS, {"splits": studies, "attention_spans": looks.base.attention_spans})
+    details = {"splits": studies, "attention_spans": looks.base.attention_spans}
+    write_json(layout.DETAILS, details | {"predictions": predictions})

@@ -16,7 +16,7 @@ def main(settings: Settings) -> None:
     run = describe_run(settings)
     write_json(layout.RUN, run)
     details = read_json(layout.DETAILS)
-    charts = run_charts(run, read_json(layout.TUNING)["trials"], details["splits"])
+    charts = run_charts(run, read_json(layout.TUNING), details["splits"])
     for name, chart in charts.items():
         write_json(layout.PLOTS / f"{name}.json", chart.rows)
     write_json(layout.PLOTS / "lines.json", LINES_TEMPLATE)

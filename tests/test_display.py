@@ -127,15 +127,17 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     curves = {"loss": [0.5, 0.0], "dev_f1": [0.1, 0.2]}
     run = {
         "metrics": {"dev": measure(looks, measured)},
-        "tuning": {"threshold": 0.1, "blend": 0.5},
+        "tuning": {"threshold": 0.1, "blend": 0.5, "lookup_rate": 0.4, "min_score": 0},
         "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}, "folds": [0, 1]},
         "stages": {"base": {"seconds": 1, "peak_memory_mb": 1, "cached": False, "curves": curves}},
     }
     trials = [{"blend": 0.5, "f1": 0.5, "lookup_rate": rate} for rate in (0.2, 0.4)]
-    charts = run_charts(run, trials, {"dev": study, "test": study})
+    cuts = [{"precision": 1 - recall, "recall": recall} for recall in (0.2, 0.4)]
+    tuning = {"trials": trials, "precision_curve": cuts}
+    charts = run_charts(run, tuning, {"dev": study, "test": study})
     report = render_report(run, {"splits": {"dev": study}, "attention_spans": []}, charts.values())
     page.goto(file(report, "report.html").as_uri())
-    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 5
     assert page.locator("td", has_text=MARKUP).count() >= 3
     page.set_viewport_size({"width": 320, "height": 600})
     lines = "e => { const r = new Range(); r.selectNodeContents(e); return r.getClientRects() }"

@@ -8,7 +8,6 @@ from relook.document import Hit
 from relook.fusion.inputs import knowledge_pieces, question_row
 from relook.fusion.second_look import SecondLook, blend
 from relook.fusion.training import fusion_examples
-from relook.fusion.tuning import Trial, best_trial
 from relook.models.families import new_model
 from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, NO_HINT
 from relook.settings import EncoderSettings, FusionSettings, SampleSettings
@@ -142,10 +141,3 @@ def test_the_blend_weighs_the_two_looks(tagger, weight, label):
     first, second = lattice_of({"S-X": 0.7, "S-Y": 0.3}), lattice_of({"S-X": 0.1, "S-Y": 0.9})
     (window,) = tagger.windows(tagger.splitter.split("a"))
     assert blend(first, {window: second.scores}, weight).best[0].label == label
-
-
-def test_the_base_stays_alone_unless_the_second_look_beats_it():
-    base = Trial(0.05, 0.0, 0.8, 0.0)
-    worse, equal, better = (Trial(0.05, 0.5, f1, 0.3) for f1 in (0.7, 0.8, 0.81))
-    assert best_trial([base, worse, equal]) is base
-    assert best_trial([base, equal, better]) is better

@@ -165,6 +165,13 @@ def test_titles_then_aliases_then_bm25(tmp_path, query, titles):
     assert [hit.title for hit in open_source(tmp_path / "index").search([query], 9)[0]] == titles
 
 
+def test_a_search_by_name_finds_nothing_that_is_only_similar(tmp_path):
+    subjects = [Subject("Ash Road", []), Subject("Ashvale", [("alias", "ash")]), Subject("Ash", [])]
+    build_index(subjects, tmp_path / "index")
+    found = open_source(tmp_path / "index").search(["Ash", "Road"], 9, by_name=True)
+    assert [[hit.title for hit in hits] for hits in found] == [["Ash", "Ashvale"], []]
+
+
 def test_types_and_descriptions_lead_a_subjects_text():
     facts = [("code", "17"), ("description", "by the sea"), ("type", "town"), ("type", "port")]
     assert Subject("Ashvale", facts).text == "type town, port; description by the sea; code 17"

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,10 +11,11 @@ import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import TINY_RUN, change, environment, read_lines_of_json, repro, succeed
+from support import ROOT, TINY_RUN, change, environment, read_lines_of_json, repro, succeed
 
 import relook
 from relook.evaluation.scores import strict_scores
+from relook.params import changed_params
 from relook.pipeline.workspace import create_workspace
 from relook.storage import read_documents, read_json, write_json
 
@@ -85,6 +87,49 @@ def test_tuning_scores_dev_as_the_packaged_model_does(trained):
     assert dev["final"]["f1"] > dev["base"]["f1"]
 
 
+def test_correcting_a_fact_changes_an_unseen_names_label_without_training(copy, cli, monkeypatch):
+    monkeypatch.chdir(copy)
+    test, train = (read_documents(Path(f"artifacts/corpus/{n}.jsonl")) for n in ("test", "train"))
+    facts = Path("examples/harbour/knowledge.csv").read_text()
+    ships = (e.text for document in test for e in document.entities if e.label == "SHIP")
+    name = next(name for name in ships if f"\n{name}," in facts)
+    assert not any(name in document.text.split() for document in train)
+    others = [line for line in facts.splitlines() if not line.startswith(f"{name},")]
+    corrected = [f"{name},type,place", f"{name},description,fishing village"]
+    Path("corrected.csv").write_text("\n".join([*others, *corrected]))
+    assert cli("knowledge", "index", "corrected.csv", "--out", "index").code == 0
+    assert cli("knowledge", "swap", "artifacts/model", "index", "--out", "corrected").code == 0
+    for model, label in (("artifacts/model", "SHIP"), ("corrected", "PLACE")):
+        (document,) = relook.load(model).predict(f"Have you heard of {name} ?")
+        assert [(entity.text, entity.label) for entity in document.entities] == [(name, label)]
+
+
+def test_a_released_workspace_runs_and_takes_a_budget_and_a_precision(copy, tiny_encoder):
+    shutil.copytree(ROOT / "tests/stored/workspace-1", copy, dirs_exist_ok=True)
+    changes = {"encoder.name": str(tiny_encoder), **TINY_RUN}
+    changes |= {"tune.max_lookup_rate": 0.2, "tune.min_precision": 0.95}
+    (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
+    result = succeed("relook", "run", cwd=copy)
+    assert result.ran == ["plan", "tune", "package", "evaluate", "report"]
+    assert "are dropped" in result.out
+    dev = read_json(copy / "reports/metrics.json")["dev"]
+    assert dev["lookup_rate"] <= 0.2
+    assert dev["final"]["precision"] >= 0.95 > dev["base"]["precision"]
+
+
+def test_the_study_compares_arms_on_dev_and_puts_the_settings_back(copy):
+    params = (copy / "params.yaml").read_bytes()
+    base = read_json(copy / "reports/metrics.json")["dev"]["base"]["f1"]
+    result = succeed(sys.executable, ROOT / "benchmarks/knowledge.py", copy, "--arms", "no_fusion")
+    header, *rows = (line.split() for line in result.out.splitlines()[-4:])
+    assert [header[0], *(row[0] for row in rows)] == ["dev", "base", "knowledge", "no_fusion"]
+    assert float(rows[0][1]) == round(100 * base, 1) < float(rows[2][1])
+    assert FIRST_LOOKS.isdisjoint(result.ran)
+    assert (copy / "params.yaml").read_bytes() == params
+    assert list(read_json(copy / "reports/metrics.json")) == ["dev"]
+    assert {path.name for path in copy.glob("artifacts/model/*")} == {"base", "index", "model.json"}
+
+
 def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     from mlflow import MlflowClient
@@ -114,7 +159,7 @@ def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
 
 def test_dvc_shows_the_plots_and_compares_the_metrics(copy):
     plots = json.loads(succeed("dvc", "plots", "show", "--json", cwd=copy).out)["data"]
-    assert len(plots) == 4
+    assert len(plots) == 5
     for (plot,) in plots.values():
         fields = {channel["field"] for channel in plot["content"]["encoding"].values()}
         assert {"series", "rev"} < fields <= plot["content"]["data"]["values"][0].keys()
@@ -201,7 +246,7 @@ def test_a_wrong_encoder_is_refused_before_the_base_is_deleted(copy):
 
 
 def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
-    change(copy, "tune", blends=[0.0])
+    change(copy, "tune", blends=[0.0], scorer=False)
     assert "the base alone" in repro(copy).out
     assert {path.name for path in (copy / "artifacts/model").iterdir()} == {"base", "model.json"}
     dev = json.loads((copy / "reports/metrics.json").read_text())["dev"]

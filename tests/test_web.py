@@ -46,6 +46,11 @@ def source(engine):
     return web.WebSearch(SourceSettings(source="web", url=engine.url))
 
 
+def test_rival_spans_are_never_sent_out(engine):
+    assert source(engine).search(["Ashvale", "Ash"], 3, by_name=True) == [[], []]
+    assert engine.asked == []
+
+
 def test_a_query_is_sent_once_and_reruns_repeat(engine):
     first = source(engine).search(["青岚 & co=1#"], 2)
     assert first == [[Hit("青岚 & co=1# 0", "a ship", 1.0), Hit("青岚 & co=1# 1", "a ship", 0.5)]]

@@ -89,11 +89,19 @@ def test_init_on_own_data_leaves_nothing_of_the_example(cli, tmp_path, monkeypat
     assert expected.train == TrainSettings()
 
 
+def test_the_papers_method_overrides_a_presets_settings(cli, tmp_path):
+    assert cli("init", tmp_path, "--preset", "weibo", "--paper").code == 0
+    settings = read_settings(tmp_path / "params.yaml")
+    assert (settings.sample.sampler, settings.tune.blends) == ("top_k", [1.0])
+    assert (settings.tune.scorer, settings.tune.max_lookup_rate) == (False, 1.0)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         (["--preset", "webo"], "Choose from weibo, resume, msra, msra-2k, wnut17"),
         (["--preset", "weibo", "--data", CASES], "weiboNER_2nd_conll.train does not exist"),
+        (["--preset", "ade", "--paper"], "--paper is TURNER, which is a tagger"),
         (["--knowledge", "absent.csv"], "absent.csv does not exist"),
     ],
 )

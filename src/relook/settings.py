@@ -194,6 +194,9 @@ class FusionSettings(Section):
 class TuneSettings(Section):
     thresholds: Annotated[list[Threshold], Field(min_length=1)] = [0.02, 0.05, 0.1, 0.2, 0.3]
     blends: Annotated[list[Share], Field(min_length=1)] = [0.3, 0.5, 0.7, 1.0]
+    scorer: bool = True
+    max_lookup_rate: Share = 1.0
+    min_precision: Share = 0.0
 
 
 class TrackingSettings(Section):

@@ -34,8 +34,8 @@ def options(source):
     return [part for key, value in source.items() for part in (f"--{key}", value)]
 
 
-def titles(folder, queries):
-    return [[hit.title for hit in hits] for hits in open_source(folder).search(queries, 3)]
+def titles(folder, queries, **how):
+    return [[hit.title for hit in hits] for hits in open_source(folder).search(queries, 3, **how)]
 
 
 def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, servers, admin):
@@ -96,6 +96,9 @@ def test_the_top_three_agree_with_the_embedded_index(source, tmp_path):
     assert sum(map(bool, ours)) > 300
     assert sum(a == b for a, b in zip(ours, theirs, strict=True)) >= 0.95 * len(queries)
     assert theirs[-3:] == ours[-3:]
+    ours, theirs = (titles(tmp_path / n, queries, by_name=True) for n in ("embedded", "server"))
+    assert 50 < sum(map(bool, ours)) < 300
+    assert ours == theirs
 
 
 def test_an_interrupted_build_leaves_the_old_index_answering(cli, file, source, admin, tmp_path):

@@ -10,6 +10,7 @@ from relook.cli import options
 from relook.errors import RelookError
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.presets.catalogue import PRESETS, find_preset
+from relook.pipeline.presets.entities import PAPER_SETTINGS
 from relook.pipeline.presets.relations import SPAN_SETTINGS
 from relook.pipeline.runner import run_pipeline, run_stage
 from relook.settings import Task
@@ -18,7 +19,9 @@ from relook.settings import Task
 def init(
     directory: Path,
     preset: Annotated[str | None, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = None,
-    data: Annotated[Path | None, typer.Option(help="The folder with the preset's files.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Holds the preset's files, as in DIR/ner/weibo/.")
+    ] = None,
     train: Annotated[Path | None, typer.Option(help="Your labelled texts.")] = None,
     dev: Annotated[Path | None, typer.Option(help="Cut from --train if not given.")] = None,
     test: Annotated[Path | None, typer.Option(help="Only scored, never tuned on.")] = None,
@@ -27,6 +30,7 @@ def init(
     ] = None,
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face name or a folder.")] = None,
     task: Annotated[Task | None, typer.Option(help="span for nesting and relations.")] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="TURNER as published.")] = False,
     encoding: options.Encoding = "utf-8",
     kind: options.Format = "auto",
     offsets: options.Offsets = "auto",
@@ -43,6 +47,10 @@ def init(
     changes = preset_changes(preset, data) if preset else {}
     if task:
         changes = (SPAN_SETTINGS if task == "span" else {}) | changes | {"task": task}
+    if paper:
+        if changes.get("task") == "span":
+            raise RelookError("--paper is TURNER, which is a tagger. Leave it out for spans.")
+        changes |= PAPER_SETTINGS
     changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
     splits = {"train": train, "dev": dev, "test": test}
     changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}

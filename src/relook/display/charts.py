@@ -33,12 +33,15 @@ class Chart(NamedTuple):
     rows: Rows
 
 
-def run_charts(run: dict[str, Any], trials: Rows, details: dict[str, Any]) -> dict[str, Chart]:
+def run_charts(
+    run: dict[str, Any], tuning: dict[str, Any], details: dict[str, Any]
+) -> dict[str, Chart]:
     """By the name of each one's file. dvc.yaml lists the same names and keys."""
     tried = [
-        {**trial, "series": f"blend {trial['blend']}" if trial["blend"] else "base"}
-        for trial in sorted(trials, key=lambda trial: trial["lookup_rate"])
+        {**trial, "series": f"blend {trial['blend']}" if trial["lookup_rate"] else "base"}
+        for trial in sorted(tuning["trials"], key=lambda trial: trial["lookup_rate"])
     ]
+    cuts = [{**point, "series": "dev"} for point in tuning["precision_curve"]]
     bins = [{**one, "series": split} for split, s in details.items() for one in s["reliability"]]
     epochs = [
         {"series": name, "epoch": epoch, "loss": loss, "dev_f1": f1}
@@ -48,6 +51,7 @@ def run_charts(run: dict[str, Any], trials: Rows, details: dict[str, Any]) -> di
     ]
     return {
         "lookups": Chart("Dev F1 against the share looked up", "lookup_rate", "f1", tried),
+        "precision": Chart("Dev precision as low scores are dropped", "recall", "precision", cuts),
         "reliability": Chart("Precision against score", "score", "precision", bins),
         "dev_f1": Chart("Dev F1 in training", "epoch", "dev_f1", epochs),
         "loss": Chart("Loss in training", "epoch", "loss", epochs),

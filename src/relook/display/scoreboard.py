@@ -17,11 +17,18 @@ def score_table(run: dict[str, Any]) -> str:
 
 def verdict(run: dict[str, Any]) -> str:
     tuned = run["tuning"]
+    choice = f"Chosen on dev: look-up threshold {tuned['threshold']}, blend {tuned['blend']}."
     if not run["params"]["folds"]:
-        return "With no folds, the model is the base alone."
-    if not tuned["blend"]:
-        return "The second look did not help on dev, so the model is the base alone."
-    return f"Chosen on dev: look-up threshold {tuned['threshold']}, blend {tuned['blend']}."
+        choice = "With no folds, the model is the base alone."
+    elif not tuned["lookup_rate"]:
+        budget = " within the budget" if run["params"]["tune"]["max_lookup_rate"] < 1 else ""
+        choice = f"The second look did not help on dev{budget}, so the model is the base alone."
+    if tuned["min_score"]:
+        choice += (
+            f" Entities that score under {tuned['min_score']} are dropped, which on dev gives "
+            f"precision {100 * tuned['precision']:.1f} and recall {100 * tuned['recall']:.1f}."
+        )
+    return choice
 
 
 def _f1s(base: dict[str, Any], final: dict[str, Any]) -> str:

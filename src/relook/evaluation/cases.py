@@ -1,9 +1,10 @@
 """A labelled split as the model predicts it, before and after the second look."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relook.document import Document
+from relook.evaluation.scores import entity_items
 from relook.extractor.explaining import explained
 from relook.extractor.looks import Looks
 from relook.models.alignment import decode
@@ -23,16 +24,20 @@ class Case:
 def predict_cases(looks: Looks, gold: Sequence[Document]) -> list[Case]:
     """Through the path that users' predictions take."""
     traces = list(looks.trace((document.text for document in gold), fall_back=False))
-    reread = [trace.reading for trace in traces if trace.looked_up]
-    first_entities = [decode(reading.units, reading.outcome) for reading in reread]
-    firsts = iter(link(looks.base, [reading.units for reading in reread], first_entities))
+    firsts = [decode(trace.reading.units, trace.reading.outcome) for trace in traces]
+    changed = [n for n, t in enumerate(traces) if entity_items(t.final) != entity_items(firsts[n])]
+    units = [traces[number].reading.units for number in changed]
+    # The same entities have the same relations, which need not be asked for twice.
+    relinked = dict(
+        zip(changed, link(looks.base, units, [firsts[n] for n in changed]), strict=True)
+    )
     return [
         Case(
             gold=truth,
             reading=trace.reading,
-            first=next(firsts) if trace.looked_up else trace.final,
+            first=relinked.get(number) or replace(first, relations=trace.final.relations),
             final=explained(trace),
             looked_up=trace.looked_up,
         )
-        for truth, trace in zip(gold, traces, strict=True)
+        for number, (truth, trace, first) in enumerate(zip(gold, traces, firsts, strict=True))
     ]

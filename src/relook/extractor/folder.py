@@ -5,15 +5,16 @@ from pathlib import Path
 
 from relook.errors import RelookError
 from relook.knowledge.folder import open_source, read_manifest, write_manifest
+from relook.scorer.weights import Scorer
 from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section, Task
 from relook.storage import read_json, replacing, write_json
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _MANIFEST = "model.json"
 
 
 class Manifest(Section):
-    """`sample.threshold` and `blend` are the tuned ones. With a blend of 0 there is only a base."""
+    """`sample.threshold` and `blend` are the tuned ones. A blend of 0 needs no fusion model."""
 
     format_version: int = MODEL_FORMAT
     task: Task = "tagger"
@@ -21,13 +22,20 @@ class Manifest(Section):
     sample: SampleSettings
     retrieve: RetrieveSettings
     fusion: FusionSettings
+    scorer: Scorer = Scorer()
+
+    @property
+    def looks_up(self) -> bool:
+        return self.fusion.retrieval and bool(self.blend or self.scorer.weighs_rivals)
 
 
 def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, index: Path) -> None:
     with replacing(folder) as draft:
-        parts = (
-            {"base": base, "fusion": fusion, "index": index} if manifest.blend else {"base": base}
-        )
+        parts = {"base": base}
+        if manifest.blend:
+            parts["fusion"] = fusion
+        if manifest.blend or manifest.looks_up:
+            parts["index"] = index
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.
             shutil.copytree(source, draft / name, copy_function=shutil.copyfile)
@@ -38,7 +46,7 @@ def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None
     """The same weights over other knowledge. With `follow`, over whatever the alias names."""
     open_source(index)  # Refuses a damaged one.
     manifest, knowledge = read_model_manifest(model), read_manifest(index)
-    if not (manifest.blend and manifest.fusion.retrieval):
+    if not manifest.looks_up:
         raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
     if follow and not knowledge.alias:
         raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
@@ -57,9 +65,11 @@ def read_model_manifest(folder: Path) -> Manifest:
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
+    if isinstance(written, dict) and written.get("format_version") == 1:
+        written["format_version"] = 2  # It lacks only the scorer, whose default changes nothing.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "
-            f"reads {MODEL_FORMAT}. Upgrade Relook."
+            f"reads up to {MODEL_FORMAT}. Upgrade Relook."
         )
     return Manifest.model_validate(written)

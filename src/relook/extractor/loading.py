@@ -15,14 +15,13 @@ from relook.models.families import load_model
 def load_looks(folder: Path) -> Looks:
     try:
         manifest = read_model_manifest(folder)
+        index = open_source(folder / "index") if manifest.blend or manifest.looks_up else None
         second = None
-        if manifest.blend:
-            model, index = (
-                load_model(folder / "fusion", second_look=True),
-                open_source(folder / "index"),
-            )
+        if manifest.blend and index:
+            model = load_model(folder / "fusion", second_look=True)
             second = SecondLook(model, index, manifest.retrieve.hits, manifest.fusion)
-        return Looks(load_model(folder / "base"), second, manifest.sample, manifest.blend)
+        base, knowledge = load_model(folder / "base"), index if manifest.looks_up else None
+        return Looks(base, second, manifest.sample, manifest.blend, manifest.scorer, knowledge)
     except Exception as error:
         # tokenizers reports a missing or broken file as a bare Exception.
         if type(error) is Exception or isinstance(error, OSError | ValueError | SafetensorError):

@@ -1,14 +1,17 @@
 """The one path from text to entities and relations, for users and for evaluation alike."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from relook.document import Document, Hit
-from relook.fusion.second_look import Answer, SecondLook, blend
+from relook.document import Document, Entity, Hit
+from relook.fusion.second_look import Asked, SecondLook, blend
 from relook.knowledge.source import KnowledgeSource, SourceError
-from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.span.relations import link
+from relook.scorer.deciding import clash_of, decide
+from relook.scorer.features import Names, look_up_names
+from relook.scorer.rivals import Contest, contest, no_contest
+from relook.scorer.weights import Scorer
 from relook.settings import SampleSettings
 from relook.text.chunks import MAX_TEXT_CHARACTERS, in_chunks
 from relook.uncertainty.questions import Question, ask
@@ -20,12 +23,15 @@ _MAX_CHARACTERS_TIMES_LABELS = 20_000_000
 
 @dataclass(frozen=True)
 class Trace:
-    """A prediction and how it came about. `hits` may hold other texts' queries too."""
+    """A prediction and how it came about. `hits` and `names` may hold other texts' too."""
 
     reading: Reading
     threshold: float
     questions: list[Question]
     hits: Mapping[str, Sequence[Hit]]
+    rivals: list[Entity]
+    names: Names
+    used_knowledge: bool
     final: Document
 
     @property
@@ -39,40 +45,52 @@ class Looks:
     second: SecondLook | None
     sample: SampleSettings
     blend: float
+    scorer: Scorer = field(default_factory=Scorer)
+    knowledge: KnowledgeSource | None = None
 
     @property
     def max_characters(self) -> int:
         return min(MAX_TEXT_CHARACTERS, _MAX_CHARACTERS_TIMES_LABELS // len(self.base.tags.labels))
 
-    @property
-    def knowledge(self) -> KnowledgeSource | None:
-        return self.second.source if self.second and self.second.settings.retrieval else None
-
     def trace(self, texts: Iterable[str], *, fall_back: bool = True) -> Iterator[Trace]:
         """With `fall_back`, texts keep their first look while the knowledge source is down."""
+        clash = clash_of(self.base)
         for chunk in in_chunks(texts):
             asked = [(r, self._questions(r)) for r in first_look(self.base, chunk, self.sample)]
-            hits: dict[str, list[Hit]] = {}
-            answers: list[Answer] = [{} for _ in asked]
             outage = None
             try:
-                if self.second:
-                    hits = self.second.look_up(asked)
-                    answers = self.second.answer(asked, hits)
+                contests, hits = self._look_again(asked)
+                names = look_up_names(self.knowledge, (r for c in contests for r in c.rivals))
             except SourceError as error:
                 if not fall_back:
                     raise
                 outage = f"first look only: {error}"
-            units = [reading.units for reading, _ in asked]
-            entities = [
-                decode(reading.units, blend(reading.outcome, answer, self.blend))
-                for (reading, _), answer in zip(asked, answers, strict=True)
+                contests, hits, names = [no_contest(r, r.outcome) for r, _ in asked], {}, {}
+            documents = [
+                Document(
+                    text, decide(self.scorer, c, c.opinions(names, self.scorer.evidence), clash)
+                )
+                for text, c in zip(chunk, contests, strict=True)
             ]
-            for (r, questions), final in zip(asked, link(self.base, units, entities), strict=True):
+            linked = link(self.base, [reading.units for reading, _ in asked], documents)
+            for (reading, questions), one, final in zip(asked, contests, linked, strict=True):
                 final = replace(final, fallback=outage if questions else None)
-                yield Trace(r, self.sample.threshold, questions, hits, final)
+                found = (hits, one.rivals, names, self.knowledge is not None and not outage)
+                yield Trace(reading, self.sample.threshold, questions, *found, final)
 
     def _questions(self, reading: Reading) -> list[Question]:
-        if self.second is None:
+        if self.second is None and not self.scorer.weighs_rivals:
             return []
         return ask(self.base, reading, reading.components(self.sample.threshold), self.sample)
+
+    def _look_again(self, asked: Asked) -> tuple[list[Contest], dict[str, list[Hit]]]:
+        hits = self.second.look_up(asked) if self.second else {}
+        answers = self.second.answer(asked, hits) if self.second else [{} for _ in asked]
+        contests = []
+        for (reading, questions), answer in zip(asked, answers, strict=True):
+            blended = blend(reading.outcome, answer, self.blend)
+            if self.scorer.weighs_rivals:
+                contests.append(contest(reading, blended, questions))
+            else:
+                contests.append(no_contest(reading, blended))
+        return contests, hits

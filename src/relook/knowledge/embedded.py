@@ -29,7 +29,11 @@ class EmbeddedIndex:
         self._schema, self._searcher = _open_read_only(folder)
         self.search(["a"], 1)  # Some of the files are first read by a search.
 
-    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+    def search(
+        self, queries: Sequence[str], limit: int, *, by_name: bool = False
+    ) -> list[list[Hit]]:
+        if by_name:
+            return [self._hits(self._by_name(query), limit) for query in queries]
         return [
             ranked(self._hits(self._by_name(q), limit), self._hits(self._by_terms(q), limit), limit)
             for q in queries

@@ -55,11 +55,13 @@ class RestingSource:
         self._failure = ""
         self._rests_until = 0.0
 
-    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+    def search(
+        self, queries: Sequence[str], limit: int, *, by_name: bool = False
+    ) -> list[list[Hit]]:
         if queries and time.monotonic() < self._rests_until:
             raise SourceError(self._failure)
         try:
-            return self._source.search(queries, limit)
+            return self._source.search(queries, limit, by_name=by_name)
         except SourceError as error:
             self._failure, self._rests_until = str(error), time.monotonic() + REST_SECONDS
             raise

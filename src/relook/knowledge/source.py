@@ -12,8 +12,13 @@ class SourceError(RelookError):
 
 
 class KnowledgeSource(Protocol):
-    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
-        """For each query, which is literal text, at most `limit` hits, best first."""
+    def search(
+        self, queries: Sequence[str], limit: int, *, by_name: bool = False
+    ) -> list[list[Hit]]:
+        """For each query, which is literal text, at most `limit` hits, best first.
+
+        With `by_name`, only subjects whose title or alias it is.
+        """
 
 
 def look_up(source: KnowledgeSource, queries: Iterable[str], limit: int) -> dict[str, list[Hit]]:

@@ -47,7 +47,11 @@ class WebSearch:
         cache = os.environ.get("RELOOK_WEB_CACHE") or Path.home() / ".cache/relook/web"
         self._cache = Path(cache, f"format-{CACHE_FORMAT}")
 
-    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
+    def search(
+        self, queries: Sequence[str], limit: int, *, by_name: bool = False
+    ) -> list[list[Hit]]:
+        if by_name:  # Pages are no subjects, and every rival span would cost a request.
+            return [[] for _ in queries]
         pages = (self._results(words) if (words := _plain(q)) else [] for q in queries)
         return [
             [

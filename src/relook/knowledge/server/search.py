@@ -17,13 +17,18 @@ class ServerIndex:
         self._server = Connection(settings)
         self._index = settings.index
 
-    def search(self, queries: Sequence[str], limit: int) -> list[list[Hit]]:
-        found = []
+    def search(
+        self, queries: Sequence[str], limit: int, *, by_name: bool = False
+    ) -> list[list[Hit]]:
+        found: list[list[Hit]] = []
         for first in range(0, len(queries), _QUERIES_A_REQUEST):
             batch = queries[first : first + _QUERIES_A_REQUEST]
-            clauses = [clause for query in batch for clause in (_by_name(query), _by_terms(query))]
+            kinds = [_by_name] if by_name else [_by_name, _by_terms]
+            clauses = [kind(query) for query in batch for kind in kinds]
             hits = self._server.ask(partial(self._search_all, clauses, limit))
-            found += [ranked(*pair, limit) for pair in zip(hits[::2], hits[1::2], strict=True)]
+            if not by_name:
+                hits = [ranked(*pair, limit) for pair in zip(hits[::2], hits[1::2], strict=True)]
+            found += hits
         return found
 
     def _search_all(self, clauses: list[dict[str, Any]], limit: int) -> list[list[Hit]]:

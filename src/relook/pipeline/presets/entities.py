@@ -4,13 +4,23 @@ from dataclasses import replace
 
 from relook.pipeline.presets.preset import ENGLISH_ADVICE, DataFile, Preset, files_in
 
+PAPER_SETTINGS = {
+    "sample.sampler": "top_k",
+    "sample.components": "separate",
+    "tune.blends": [1.0],
+    "tune.scorer": False,
+    "tune.max_lookup_rate": 1.0,
+}
+
 _CHINESE_KNOWLEDGE = "kb/zh/zh_triples.csv.xz"
 _CHINESE_ADVICE = (
     "Use the OwnThink graph, as TURNER does: download and unzip ownthink_v2.csv as "
     "https://github.com/ownthink/KnowledgeGraphData describes. For a small start, take "
     "data/THUOCL_diming.txt (place names) from https://github.com/thunlp/THUOCL."
 )
-_CHINESE_BERT = {"encoder.name": "google-bert/bert-base-chinese"}
+# On dev. It leaves room under 40% for new text that is a little harder.
+_BUDGET = {"tune.max_lookup_rate": 0.36}
+_CHINESE_BERT = {"encoder.name": "google-bert/bert-base-chinese", **_BUDGET}
 
 _WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
 _RESUME = "jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
@@ -68,7 +78,7 @@ ENTITY_PRESETS = {
             "train.average": True,
             "jackknife.epochs": 3,
             "jackknife.checkpoints": 2,
-            "fusion.epochs": 3,
+            "fusion.epochs": 2,
             "fusion.knowledge_pieces": 48,
         },
     ),
@@ -118,6 +128,6 @@ ENTITY_PRESETS = {
         licence="CC BY 4.0",
         knowledge="kb/en/en_triples.csv.xz",
         knowledge_advice=ENGLISH_ADVICE,
-        settings={"encoder.name": "google-bert/bert-base-uncased"},
+        settings={"encoder.name": "google-bert/bert-base-uncased", **_BUDGET},
     ),
 }

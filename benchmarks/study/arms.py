@@ -1,0 +1,129 @@
+"""The ways to predict that are compared, and running each through the pipeline."""
+
+import random
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from relook.document import Document
+from relook.errors import RelookError
+from relook.knowledge.base import read_subjects
+from relook.models.alignment import decode
+from relook.models.families import load_model
+from relook.params import changed_params, read_settings
+from relook.pipeline import layout
+from relook.pipeline.runner import run_pipeline
+from relook.pipeline.workspace import Changes
+from relook.storage import document_from, read_documents, read_json, write_records
+
+SCRATCH = Path("artifacts/study")
+SHUFFLED = SCRATCH / "shuffled.jsonl"
+SPLITS = {"dev": layout.DEV, "test": layout.TEST}
+
+# In the order in which they run: a new index, and then new folds, cost the most.
+ARMS: dict[str, Changes] = {
+    "knowledge": {},
+    "no_scorer": {"tune.scorer": False},
+    "no_fusion": {"tune.blends": [0.0]},
+    "control": {"fusion.retrieval": False},
+    "no_label_embedding": {"fusion.label_embedding": False},
+    "no_weighted_loss": {"fusion.alpha": 1.0},
+    "no_uncertainty": {"sample.uncertainty": False, "tune.max_lookup_rate": 1.0},
+    "top_k": {"sample.sampler": "top_k"},
+    "mc_dropout": {"sample.sampler": "mc_dropout"},
+    "one_checkpoint": {"jackknife.checkpoints": 1},
+    "shuffled": {
+        "knowledge.files": [str(SHUFFLED)],
+        "knowledge.format": "jsonl",
+        "knowledge.encoding": "utf-8",
+        "knowledge.source": "embedded",  # A server's alias must never get these.
+        "knowledge.url": None,
+    },
+}
+
+
+@dataclass
+class Arm:
+    """Each split's predictions, and what the pipeline reported, for one seed after another."""
+
+    predicted: dict[str, list[list[Document]]] = field(default_factory=dict)
+    runs: list[dict[str, Any]] = field(default_factory=list)
+
+
+def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[str, Arm]:
+    """The named arms, after `base`, which is the first look of the first of them."""
+    settings = read_settings(layout.PARAMS)
+    # Every seed must be scored on the same texts.
+    common: Changes = {"data.seed": settings.seed} if settings.data.seed is None else {}
+    common |= {} if test else {"data.test": None}
+    if "shuffled" in names:
+        write_shuffled()
+    arms = {"base": Arm()}
+    for name in (name for name in ARMS if name in names):
+        arm = arms[name] = Arm()
+        for seed in seeds:
+            with _changed(common | ARMS[name] | {"seed": seed}):
+                _run("evaluate")
+            _collect(arm, "final")
+            if len(arms) == 2:
+                _collect(arms["base"], "first")
+            chosen = read_json(layout.TUNING)["chosen"]
+            arm.runs.append({"seed": seed, "tuning": chosen, "metrics": read_json(layout.METRICS)})
+    if "two_bases" in names:
+        arms["two_bases"] = _two_bases(seeds, common)
+    return arms
+
+
+def write_shuffled() -> None:
+    """Every title stays, with another subject's facts."""
+    subjects = list(read_subjects(read_settings(layout.PARAMS).knowledge))
+    if not subjects:
+        raise RelookError(
+            "there are no knowledge files to shuffle. Leave `shuffled` out of --arms."
+        )
+    facts = random.Random(0).sample([subject.facts for subject in subjects], len(subjects))
+    records = ({"title": s.title, "facts": f} for s, f in zip(subjects, facts, strict=True))
+    write_records(SHUFFLED, records)
+
+
+def _collect(arm: Arm, look: str) -> None:
+    for split, found in read_json(layout.DETAILS)["predictions"].items():
+        gold = read_documents(SPLITS[split])
+        records = ({"text": g.text, "entities": e} for g, e in zip(gold, found[look], strict=True))
+        arm.predicted.setdefault(split, []).append(list(map(document_from, records)))
+
+
+def _two_bases(seeds: Sequence[int], common: Changes) -> Arm:
+    """What a second model gives with no look-up. Each seed's base is averaged with the next's."""
+    partners = [*seeds[1:], seeds[0]] if len(seeds) > 1 else [seeds[0] + 1]
+    for seed in dict.fromkeys([*seeds, *partners]):
+        with _changed(common | {"seed": seed}):
+            _run("train_base")
+        shutil.copytree(layout.BASE, SCRATCH / f"base-{seed}", dirs_exist_ok=True)
+    arm = Arm()
+    for pair in zip(seeds, partners, strict=True):
+        one, other = (load_model(SCRATCH / f"base-{seed}") for seed in pair)
+        for split, file in SPLITS.items():
+            if texts := [one.splitter.split(document.text) for document in read_documents(file)]:
+                outcomes = zip(one.read(texts), other.read(texts), strict=True)
+                means = (a.rescored((a.scores + b.scores) / 2) for a, b in outcomes)
+                arm.predicted.setdefault(split, []).append(list(map(decode, texts, means)))
+    return arm
+
+
+def _run(stage: str) -> None:
+    if run_pipeline([stage]):
+        raise RelookError(f"the pipeline stopped before {stage}. Its message is above.")
+
+
+@contextmanager
+def _changed(changes: Changes) -> Iterator[None]:
+    original = layout.PARAMS.read_bytes()
+    try:
+        layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
+        yield
+    finally:
+        layout.PARAMS.write_bytes(original)

@@ -1,0 +1,119 @@
+"""Trying each look-up threshold and blend on dev, and choosing one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from relook.document import Document
+from relook.evaluation.scores import entity_counts
+from relook.fusion.second_look import Answer, Asked, SecondLook, blend
+from relook.knowledge.source import KnowledgeSource
+from relook.models.model import Model
+from relook.scorer.deciding import clash_of, decide
+from relook.scorer.features import look_up_names
+from relook.scorer.logistic import Features, Weights
+from relook.scorer.rivals import Contest, contest, no_contest
+from relook.scorer.training import fit_calibration, fit_combination
+from relook.scorer.weights import Scorer
+from relook.settings import Settings
+from relook.uncertainty.questions import ask
+from relook.uncertainty.readings import first_look
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One way to predict, and how it did on dev. A blend of 0 leaves out the fusion model."""
+
+    threshold: float
+    blend: float
+    f1: float
+    lookup_rate: float
+    scorer: Scorer
+    predicted: list[Document]
+
+    def figures(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("threshold", "blend", "f1", "lookup_rate")}
+
+
+class Tuner:
+    def __init__(self, base: Model, dev: Sequence[Document], settings: Settings) -> None:
+        self._base, self._dev, self._settings = base, dev, settings
+        self._readings = first_look(base, [document.text for document in dev], settings.sample)
+        first = [no_contest(reading, reading.outcome) for reading in self._readings]
+        self.base_alone = self._decoded(settings.sample.threshold, 0.0, 0.0, first)
+
+    def trials(
+        self, look: SecondLook, evidence: Weights | None, source: KnowledgeSource | None
+    ) -> Iterator[Trial]:
+        """Without `evidence`, the blend is decoded as it is."""
+        blends = sorted({*self._settings.tune.blends, 0.0} - ({0.0} if evidence is None else set()))
+        for threshold, asked, answers in self._second_looks(look):
+            rate = sum(bool(questions) for _, questions in asked) / len(asked)
+            for weight in blends if rate else ():
+                blended = [
+                    (reading, blend(reading.outcome, answer, weight), questions)
+                    for (reading, questions), answer in zip(asked, answers, strict=True)
+                ]
+                if evidence is None:
+                    decoded = [no_contest(reading, outcome) for reading, outcome, _ in blended]
+                    yield self._decoded(threshold, weight, rate, decoded)
+                else:
+                    contests = [contest(*parts) for parts in blended]
+                    scorer, opinions = self._fitted(contests, evidence, source)
+                    even = self._trial(threshold, weight, rate, scorer, contests, opinions)
+                    # An entity raises the expected F1 if its chance is over half that F1.
+                    scorer = scorer.model_copy(update={"cutoff": round(even.f1 / 2, 4)})
+                    yield self._trial(threshold, weight, rate, scorer, contests, opinions)
+
+    def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer]]]:
+        thresholds, size = self._settings.tune.thresholds, len(self._readings)
+        # In one call, so that a question that several thresholds share is read once.
+        asked = [
+            (reading, ask(self._base, reading, reading.components(t), self._settings.sample))
+            for t in thresholds
+            for reading in self._readings
+        ]
+        answers = look.answer(asked, look.look_up(asked))
+        for number, threshold in enumerate(thresholds):
+            part = slice(number * size, (number + 1) * size)
+            yield threshold, asked[part], answers[part]
+
+    def _fitted(
+        self, contests: Sequence[Contest], evidence: Weights, source: KnowledgeSource | None
+    ) -> tuple[Scorer, list[list[Features]]]:
+        names = look_up_names(source, chain.from_iterable(one.rivals for one in contests))
+        opinions = [one.opinions(names, evidence) for one in contests]
+        scorer = Scorer(
+            calibration=self.base_alone.scorer.calibration,
+            combination=fit_combination(self._dev, contests, opinions),
+        )
+        return scorer.model_copy(update={"evidence": evidence}), opinions
+
+    def _decoded(
+        self, threshold: float, weight: float, rate: float, contests: Sequence[Contest]
+    ) -> Trial:
+        scorer = Scorer(calibration=fit_calibration(self._dev, [one.settled for one in contests]))
+        return self._trial(threshold, weight, rate, scorer, contests, [[]] * len(contests))
+
+    def _trial(
+        self,
+        threshold: float,
+        weight: float,
+        rate: float,
+        scorer: Scorer,
+        contests: Sequence[Contest],
+        opinions: Sequence[Sequence[Features]],
+    ) -> Trial:
+        clash = clash_of(self._base)
+        predicted = [
+            Document(gold.text, decide(scorer, one, said, clash))
+            for gold, one, said in zip(self._dev, contests, opinions, strict=True)
+        ]
+        f1 = entity_counts(self._dev, predicted).f1
+        return Trial(threshold, weight, f1, rate, scorer, predicted)
+
+
+def best_trial(trials: Sequence[Trial], max_lookup_rate: float) -> Trial:
+    """The highest F1 within the budget. A tie goes to the cheaper, so what adds nothing loses."""
+    affordable = (trial for trial in trials if trial.lookup_rate <= max_lookup_rate)
+    return max(affordable, key=lambda trial: (trial.f1, -trial.lookup_rate, -trial.blend))

@@ -1,0 +1,56 @@
+"""The figures of benchmarks/knowledge.py. test_pipeline.py runs the command."""
+
+import pytest
+from study.arms import ARMS, SHUFFLED, write_shuffled
+from study.comparison import compare
+from support import marked
+
+from relook.evaluation.significance import paired_gain
+from relook.knowledge.base import read_subjects
+from relook.params import changed_params, check_settings, read_settings
+from relook.pipeline import layout
+from relook.pipeline.workspace import create_workspace
+from relook.settings import KnowledgeSettings
+
+RIGHT, WRONG = marked("[a|X]"), marked("[a|Y]")
+
+
+def run(right):
+    return [RIGHT] * right + [WRONG] * (400 - right)
+
+
+def test_the_interval_is_paired_and_as_wide_as_the_binomial():
+    assert paired_gain(run(400), [run(200)], [run(200)]) == {"gain": 0, "low": 0, "high": 0}
+    margin = 1.96 * (0.1 * 0.9 / 400) ** 0.5
+    expected = {"gain": 0.1, "low": 0.1 - margin, "high": 0.1 + margin}
+    assert paired_gain(run(400), [run(240)], [run(200)]) == pytest.approx(expected, abs=0.004)
+    assert paired_gain(run(400), [run(200), run(240)], [run(200)])["gain"] == pytest.approx(0.05)
+
+
+def test_scores_are_split_by_whether_training_had_the_mention():
+    gold = [marked("[a|X] [b|X] [c|X]")]
+    scores = compare([RIGHT], gold, {"base": [[marked("[a|X] [b|X] [c|Y]")]], "knowledge": [gold]})
+    assert scores["base"] == {"f1": pytest.approx(2 / 3), "seen_f1": 1, "unseen_f1": 0.5}
+    assert scores["knowledge"]["over_base"]["gain"] == pytest.approx(1 / 3)
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch):
+    create_workspace(tmp_path, {})
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_arm_is_valid_and_differs_from_the_others(example):
+    texts = {name: changed_params(layout.PARAMS, changes) for name, changes in ARMS.items()}
+    for name, text in texts.items():
+        check_settings(text, name)
+    assert len(set(texts.values())) == len(ARMS)
+
+
+def test_shuffling_keeps_titles_and_facts_but_not_together(example):
+    write_shuffled()
+    true = list(read_subjects(read_settings(layout.PARAMS).knowledge))
+    shuffled = list(read_subjects(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
+    assert [subject.title for subject in shuffled] == [subject.title for subject in true]
+    assert sorted(s.facts for s in shuffled) == sorted(s.facts for s in true)
+    assert sum(one == other for one, other in zip(true, shuffled, strict=True)) < len(true) / 10
