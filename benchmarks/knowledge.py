@@ -8,10 +8,12 @@ from statistics import fmean
 from typing import Any
 
 from record import RESULTS, portable
+from ruamel.yaml import YAML
 from study.arms import ARMS, SPLITS, run_arms
 from study.comparison import compare, table
 
 from relook.errors import RelookError
+from relook.params import changed_params, read_yaml
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware, library_commit
@@ -35,9 +37,8 @@ SMALL = {
 
 
 def main(given: argparse.Namespace) -> None:
-    if given.preset and not (given.workspace / layout.PARAMS).exists():
-        changes = preset_changes(given.preset.removesuffix("-small"), given.data)
-        create_workspace(given.workspace, changes | SMALL.get(given.preset, {}))
+    if given.preset:
+        make_or_check(given.workspace, given.preset, given.data)
     os.chdir(given.workspace)
     settings = workspace_settings()
     seeds = list(dict.fromkeys(given.seeds or [settings.seed]))
@@ -57,6 +58,15 @@ def main(given: argparse.Namespace) -> None:
             "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},
         }
         record(given.preset, study)
+
+
+def make_or_check(workspace: Path, preset: str, data: Path) -> None:
+    changes = preset_changes(preset.removesuffix("-small"), data) | SMALL.get(preset, {})
+    params = workspace / layout.PARAMS
+    if not params.exists():
+        create_workspace(workspace, changes)
+    elif YAML().load(changed_params(params, changes)) != read_yaml(params):
+        raise RelookError(f"{params} is not the preset {preset}. Choose a new folder.")
 
 
 def record(preset: str, study: dict[str, Any]) -> None:
@@ -85,7 +95,9 @@ def arguments() -> argparse.Namespace:
     given = parser.parse_args()
     if given.record and not (given.preset and given.test and "control" in given.arms):
         parser.error("--record needs --preset, --test and the control")
-    if not (given.workspace.is_dir() or (given.preset and given.data)):
+    if bool(given.preset) != bool(given.data):
+        parser.error("--preset and --data go together")
+    if not (given.workspace.is_dir() or given.preset):
         parser.error(f"{given.workspace} does not exist. To make it, give --preset and --data")
     return given
 

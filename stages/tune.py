@@ -4,7 +4,7 @@ from relook.fusion.second_look import SecondLook
 from relook.knowledge.folder import open_source
 from relook.models.families import load_model
 from relook.pipeline import layout
-from relook.scorer.precision import first_to_reach, precision_curve
+from relook.scorer.precision import first_to_reach, precision_curve, thinned
 from relook.scorer.training import fit_evidence
 from relook.scorer.tuning import Tuner, best_trial
 from relook.settings import Settings
@@ -32,7 +32,7 @@ def main(settings: Settings) -> None:
     tuning = {
         "chosen": best.figures() | point,
         "trials": [trial.figures() for trial in trials],
-        "precision_curve": curve,
+        "precision_curve": thinned(curve),
         "scorer": best.scorer.model_dump() | {"min_score": point["min_score"]},
     }
     write_json(layout.TUNING, tuning)

@@ -113,6 +113,7 @@ def test_a_released_workspace_runs_and_takes_a_budget_and_a_precision(copy, tiny
     assert result.ran == ["plan", "tune", "package", "evaluate", "report"]
     assert "are dropped" in result.out
     dev = read_json(copy / "reports/metrics.json")["dev"]
+    assert read_json(copy / "artifacts/tuning.json")["chosen"]["f1"] == dev["final"]["f1"]
     assert dev["lookup_rate"] <= 0.2
     assert dev["final"]["precision"] >= 0.95 > dev["base"]["precision"]
 
@@ -126,7 +127,9 @@ def test_the_study_compares_arms_on_dev_and_puts_the_settings_back(copy):
     assert float(rows[0][1]) == round(100 * base, 1) < float(rows[2][1])
     assert FIRST_LOOKS.isdisjoint(result.ran)
     assert (copy / "params.yaml").read_bytes() == params
-    assert list(read_json(copy / "reports/metrics.json")) == ["dev"]
+    ((split, metrics),) = read_json(copy / "reports/metrics.json").items()
+    chosen = read_json(copy / "artifacts/tuning.json")["chosen"]
+    assert (split, metrics["final"]["f1"]) == ("dev", chosen["f1"])
     assert {path.name for path in copy.glob("artifacts/model/*")} == {"base", "index", "model.json"}
 
 

@@ -97,6 +97,8 @@ def test_evidence_learns_what_facts_mean_and_carries_over_to_new_names():
     assert ship > 1 > -1 > town
     ship, town = (weighted_sum(fit_evidence(gold, guessed, None), one) for one in features)
     assert ship == pytest.approx(town, abs=0.01)
+    source["n0"] += " founded by zed"
+    assert "fact zed" not in fit_evidence(gold[:1] * 9, guessed[:1] * 9, source)
 
 
 def test_calibration_cures_overconfidence_on_other_texts():
@@ -117,6 +119,14 @@ def test_calibration_stays_sane_on_a_dev_set_with_no_errors_or_no_entities(right
     weights = fit_calibration([marked("[a|X]")] * right, [[span(0, 1, "X", 0.99)]] * right)
     low, high = (probability(weights, {BLEND: log_odds(raw)}) for raw in (0.3, 0.99))
     assert 0.2 < low < 0.6 < high < 1
+
+
+def test_calibration_never_reverses_the_order_of_scores():
+    guesses = [[span(0, 1, "X", raw)] for raw in [0.9999] * 30 + [0.9] * 8]
+    gold = [marked("a")] * 12 + [marked("[a|X]")] * 26
+    weights = fit_calibration(gold, guesses)
+    low, high = (probability(weights, {BLEND: log_odds(raw)}) for raw in (0.9, 0.9999))
+    assert 0.55 < low < high < 0.8
 
 
 def trial(f1, lookup_rate, blend=0.5):
@@ -142,9 +152,14 @@ def test_a_minimum_precision_drops_as_little_as_it_can():
     found = Document("abcdef", [span(n, n + 1, "X", score) for n, score in enumerate(scores)])
     curve = precision_curve(gold, [found])
     points = [first_to_reach(curve, wanted) for wanted in (0, 0.7, 0.8)]
-    assert [(p["min_score"], p["precision"]) for p in points] == [(0, 0.6), (0.21, 0.75), (0.71, 1)]
+    assert [(p["min_score"], p["precision"]) for p in points] == [(0, 0.6), (0.25, 0.75), (0.8, 1)]
     with pytest.raises(RelookError, match=r"min_precision is 0.9, .* more than 0.5 on dev"):
         first_to_reach(precision_curve([marked("ab[c|X]def")], [found]), 0.9)
+
+
+def test_a_cut_can_fall_between_very_high_scores():
+    found = Document("ab", [span(0, 1, "X", 0.998), span(1, 2, "X", 0.992)])
+    assert first_to_reach(precision_curve([marked("[a|X]b")], [found]), 1)["min_score"] == 0.995
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ def test_relations_follow_the_second_looks_entities(tmp_path, tiny_encoder, monk
         runpy.run_path(ROOT / f"stages/{name}.py")["main"](settings, *map(int, fold))
     dev = read_json(tmp_path / "reports/metrics.json")["dev"]
     assert dev["base"]["relations"]["f1"] < 0.8 < dev["final"]["relations"]["f1"]
+    assert read_json(tmp_path / "artifacts/tuning.json")["chosen"]["f1"] == dev["final"]["f1"]
     gold = read_documents(tmp_path / "artifacts/corpus/dev.jsonl")
     predicted = relook.load("artifacts/model").predict(document.text for document in gold)
     assert strict_scores(gold, predicted, relation_items) == dev["final"]["relations"]

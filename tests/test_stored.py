@@ -3,11 +3,15 @@
 test_pipeline.py runs the stored workspace.
 """
 
+import shutil
+
 import pytest
 from support import ROOT, read_lines_of_json
 
 import relook
 from relook.knowledge.folder import read_manifest
+from relook.orchestration.graph import read_stages
+from relook.pipeline.workspace import create_workspace
 
 STORED = ROOT / "tests" / "stored"
 
@@ -26,6 +30,14 @@ def test_a_swap_keeps_a_model_of_format_1_predicting_as_it_did(cli, tmp_path):
     assert cli("knowledge", "swap", old, old / "index", "--out", new).code == 0
     texts = [record["text"] for record in read_lines_of_json(STORED / "model-1.predicted.jsonl")]
     assert relook.load(new).predict(texts) == relook.load(old).predict(texts)
+
+
+def test_a_worker_of_a_stored_workspace_fetches_the_samples_for_tuning(tmp_path, monkeypatch):
+    create_workspace(tmp_path, {})
+    shutil.copytree(STORED / "workspace-1", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    (tune,) = (stage for stage in read_stages() if stage.name == "tune")
+    assert {"sample@0", "sample@1", "sample@2", "train_fusion"} < set(tune.upstream)
 
 
 def test_a_stored_note_still_names_its_server_index():

@@ -1,10 +1,13 @@
 """The figures of benchmarks/knowledge.py. test_pipeline.py runs the command."""
 
+from pathlib import Path
+
 import pytest
-from study.arms import ARMS, SHUFFLED, write_shuffled
+from study.arms import ARMS, OWN_PARAMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
 from support import marked
 
+from relook.errors import RelookError
 from relook.evaluation.significance import paired_gain
 from relook.knowledge.base import read_subjects
 from relook.params import changed_params, check_settings, read_settings
@@ -45,6 +48,22 @@ def test_every_arm_is_valid_and_differs_from_the_others(example):
     for name, text in texts.items():
         check_settings(text, name)
     assert len(set(texts.values())) == len(ARMS)
+
+
+def test_a_killed_studys_settings_are_not_taken_for_the_users(example):
+    OWN_PARAMS.parent.mkdir(parents=True)
+    OWN_PARAMS.touch()
+    with pytest.raises(RelookError, match="was killed"):
+        run_arms(["knowledge"], [13], test=False)
+
+
+def test_no_alias_leads_back_to_its_true_facts(example):
+    rows = "".join(f"Name{n},alias,N{n}\nName{n},type,kind{n}\n" for n in range(50))
+    Path("examples/harbour/knowledge.csv").write_text(f"subject,predicate,object\n{rows}")
+    write_shuffled()
+    shuffled = list(read_subjects(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
+    assert [subject.aliases for subject in shuffled] == [[f"N{n}"] for n in range(50)]
+    assert sum(("type", f"kind{n}") in s.facts for n, s in enumerate(shuffled)) < 5
 
 
 def test_shuffling_keeps_titles_and_facts_but_not_together(example):

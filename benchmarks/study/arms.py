@@ -11,9 +11,10 @@ from typing import Any
 from relook.document import Document
 from relook.errors import RelookError
 from relook.knowledge.base import read_subjects
+from relook.knowledge.subjects import Subject
 from relook.models.alignment import decode
 from relook.models.families import load_model
-from relook.params import changed_params, read_settings
+from relook.params import changed_params, check_settings, read_settings
 from relook.pipeline import layout
 from relook.pipeline.runner import run_pipeline
 from relook.pipeline.workspace import Changes
@@ -21,6 +22,7 @@ from relook.storage import document_from, read_documents, read_json, write_recor
 
 SCRATCH = Path("artifacts/study")
 SHUFFLED = SCRATCH / "shuffled.jsonl"
+OWN_PARAMS = SCRATCH / "params.yaml"
 SPLITS = {"dev": layout.DEV, "test": layout.TEST}
 
 # In the order in which they run: a new index, and then new folds, cost the most.
@@ -55,9 +57,17 @@ class Arm:
 
 def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[str, Arm]:
     """The named arms, after `base`, which is the first look of the first of them."""
+    if OWN_PARAMS.exists():
+        raise RelookError(
+            f"{layout.PARAMS} holds the settings of a study that is running or was killed. "
+            f"If it was killed, move {OWN_PARAMS} back over it."
+        )
+    for name in ARMS.keys() & names:
+        check_settings(changed_params(layout.PARAMS, ARMS[name]), f"the arm {name}")
     settings = read_settings(layout.PARAMS)
     # Every seed must be scored on the same texts.
     common: Changes = {"data.seed": settings.seed} if settings.data.seed is None else {}
+    common |= {"tune.min_precision": 0.0}  # The arms are compared by F1.
     common |= {} if test else {"data.test": None}
     if "shuffled" in names:
         write_shuffled()
@@ -78,14 +88,21 @@ def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[
 
 
 def write_shuffled() -> None:
-    """Every title stays, with another subject's facts."""
+    """Every title keeps its aliases, and gets another subject's other facts."""
     subjects = list(read_subjects(read_settings(layout.PARAMS).knowledge))
     if not subjects:
         raise RelookError(
             "there are no knowledge files to shuffle. Leave `shuffled` out of --arms."
         )
-    facts = random.Random(0).sample([subject.facts for subject in subjects], len(subjects))
-    records = ({"title": s.title, "facts": f} for s, f in zip(subjects, facts, strict=True))
+    aliases = [[fact for fact in s.facts if Subject(s.title, [fact]).aliases] for s in subjects]
+    others = [
+        [f for f in s.facts if f not in own] for s, own in zip(subjects, aliases, strict=True)
+    ]
+    random.Random(0).shuffle(others)
+    records = (
+        {"title": subject.title, "facts": own + theirs}
+        for subject, own, theirs in zip(subjects, aliases, others, strict=True)
+    )
     write_records(SHUFFLED, records)
 
 
@@ -121,9 +138,10 @@ def _run(stage: str) -> None:
 
 @contextmanager
 def _changed(changes: Changes) -> Iterator[None]:
-    original = layout.PARAMS.read_bytes()
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(layout.PARAMS, OWN_PARAMS)
     try:
         layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
         yield
     finally:
-        layout.PARAMS.write_bytes(original)
+        OWN_PARAMS.replace(layout.PARAMS)

@@ -25,7 +25,7 @@ def verdict(run: dict[str, Any]) -> str:
         choice = f"The second look did not help on dev{budget}, so the model is the base alone."
     if tuned["min_score"]:
         choice += (
-            f" Entities that score under {tuned['min_score']} are dropped, which on dev gives "
+            f" Entities that score under {tuned['min_score']:.3f} are dropped, which on dev gives "
             f"precision {100 * tuned['precision']:.1f} and recall {100 * tuned['recall']:.1f}."
         )
     return choice

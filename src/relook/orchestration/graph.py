@@ -1,6 +1,7 @@
 """The stages, as DVC reads them from dvc.yaml."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
@@ -25,13 +26,20 @@ def read_stages() -> list[Stage]:
             return [
                 Stage(
                     stage.addressing,
-                    [earlier.addressing for earlier in graph.successors(stage)],
+                    _upstream(stage, graph),
                     isinstance(stage.meta, dict) and stage.meta.get("pool") == "gpu",
                 )
                 for stage in plan_repro(graph, list(repo.stage.collect(layout.GRAPH.name)))
             ]
     except DvcException as error:
         raise RelookError(f"DVC cannot read the pipeline: {error}") from error
+
+
+def _upstream(stage: Any, graph: Any) -> list[str]:
+    names = [earlier.addressing for earlier in graph.successors(stage)]
+    if stage.addressing == "tune":  # It reads the samples, which an older dvc.yaml does not say.
+        names += [other.addressing for other in graph if other.addressing.startswith("sample@")]
+    return list(dict.fromkeys(names))
 
 
 def require_remote() -> None:

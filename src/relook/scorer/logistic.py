@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 Features = Mapping[str, float]
 Weights = dict[str, float]
 
-_BIAS = ""
+BIAS = ""
 _SUREST = 1 - 1e-5
 
 
@@ -17,7 +17,7 @@ def log_odds(probability: float) -> float:
 
 def weighted_sum(weights: Weights, features: Features) -> float:
     terms = (weights.get(name, 0.0) * value for name, value in features.items())
-    return weights.get(_BIAS, 0.0) + sum(terms)
+    return weights.get(BIAS, 0.0) + sum(terms)
 
 
 def probability(weights: Weights, features: Features) -> float:
@@ -44,5 +44,5 @@ def fit(
         [*truths, *(truth for _, truth in made_up)],
         [*[1.0] * len(rows), *(chance if truth else 1 - chance for chance, truth in made_up)],
     )
-    named = zip([_BIAS, *columns.feature_names_], [*model.intercept_, *model.coef_[0]], strict=True)
+    named = zip([BIAS, *columns.feature_names_], [*model.intercept_, *model.coef_[0]], strict=True)
     return {name: round(float(weight), 4) for name, weight in named}
