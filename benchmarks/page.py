@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from study.comparison import interval
 
 from relook.storage import read_json
 
@@ -10,7 +11,8 @@ HERE = Path(__file__).parent
 
 
 def render() -> str:
-    results = {file.stem: read_json(file) for file in sorted(HERE.glob("results/*.json"))}
+    files = sorted(HERE.glob("results/*.json"))
+    results = {file.stem.replace("-", "_"): read_json(file) for file in files}
     templates = Environment(
         loader=FileSystemLoader(HERE),
         undefined=StrictUndefined,
@@ -19,6 +21,7 @@ def render() -> str:
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.1f}"
     templates.filters["thousands"] = lambda number: f"{int(number):,}"
+    templates.filters["interval"] = interval
     return templates.get_template("results.md.jinja").render(results)
 
 
