@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from relook.document import Entity
 from relook.models.alignment import Outcome
 from relook.models.batches import by_length, pad, pieces_per_pass
+from relook.models.dropout import use_quick_dropout
 from relook.models.encoder import Framing, empty_encoder
 from relook.models.hardware import best_device
 from relook.models.lattice import Scores
@@ -43,6 +44,7 @@ class Model(nn.Module, ABC):
         """A `hinted` model adds an embedding of each piece's hint to the piece."""
         super().__init__()
         self.encoder = encoder
+        use_quick_dropout(encoder)
         self.framing = framing
         self.tags = TagSet(labels)
         self.unit_kind = units
@@ -144,7 +146,7 @@ class Model(nn.Module, ABC):
             inputs["token_type_ids"] = pad([row.types for row in rows], 0, self.device)
         return self.encoder(inputs_embeds=embedded, **inputs).last_hidden_state
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def score(self, rows: Sequence[Row]) -> list[Scores]:
         """Each row's [units, ...]. In full precision, so that batching changes no prediction."""
         scores = {}

@@ -32,6 +32,7 @@ def train(
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
     stepper = Stepper(model, settings, steps)
+    dev_f1 = stepper.mixed_precision()(dev_f1)
     trained = Trained([], {"loss": [], "dev_f1": []})
     if resume and resume.is_file():
         trained = restore_state(resume, model, stepper)

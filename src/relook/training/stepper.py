@@ -8,7 +8,7 @@ from torch import nn
 
 from relook.errors import RelookError
 from relook.models.batches import by_length, pieces_per_pass
-from relook.models.hardware import training_precision
+from relook.models.hardware import keep_freed_memory, training_precision
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.settings import TrainSettings
@@ -21,6 +21,8 @@ class Stepper:
         self.parameters = list(model.parameters())
         self.device = self.parameters[0].device
         self.precision = training_precision(self.device)
+        if self.device.type == "cpu":
+            keep_freed_memory()
         pretrained = [p for name, p in model.named_parameters() if name.startswith("encoder.")]
         new = [p for name, p in model.named_parameters() if not name.startswith("encoder.")]
         groups = [
@@ -38,11 +40,14 @@ class Stepper:
         )
         self.average = AveragedWeights(model) if settings.average else None
 
+    def mixed_precision(self) -> torch.autocast:
+        mixed = self.precision != torch.float32
+        return torch.autocast(self.device.type, self.precision, enabled=mixed)
+
     def step(self, batch: Sequence[Example]) -> float:
         total = 0.0
-        mixed = self.precision != torch.float32
         for part in by_length([len(example) for example in batch], pieces_per_pass(self.device)):
-            with torch.autocast(self.device.type, self.precision, enabled=mixed):
+            with self.mixed_precision():
                 share = self.model.loss([batch[index] for index in part]) * len(part) / len(batch)
             self.scaler.scale(share).backward()
             total += share.item()
