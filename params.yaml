@@ -1,6 +1,8 @@
 # Every setting. Relook's docs/settings.md explains them. Paths count from this folder.
 # tagger for flat entities; span for nested ones, relations and sentiment triplets.
 task: tagger
+# fast distils a small first look, which hands only its doubts to a full-size model.
+profile: full
 seed: 13
 # [] trains the first look alone.
 folds: [0, 1, 2]
@@ -9,6 +11,8 @@ data:
   train: examples/harbour/train.conll
   dev: examples/harbour/dev.conll
   test: examples/harbour/test.conll
+  # Files of plain text, one text a line, for profile: fast.
+  unlabelled: []
   # With dev: null, this share of train becomes dev.
   dev_share: 0.1
   train_limit: null
@@ -64,6 +68,12 @@ train:
   warmup: 0.1
   average: false
 
+# Only for profile: fast.
+fast:
+  layers: 3
+  epochs: 4
+  learning_rate: 1.0e-4
+
 # The fold models.
 jackknife:
   epochs: 4
@@ -97,6 +107,12 @@ tune:
   # The share of texts that may be looked up, and the precision to reach, both on dev.
   max_lookup_rate: 1.0
   min_precision: 0.0
+  # How far under the base model's dev F1 profile: fast may stay.
+  max_f1_loss: 0.005
+
+package:
+  # auto is int8 on a CPU, if dev F1 holds, and bf16 on a GPU. Or fp32.
+  precision: auto
 
 tracking:
   # null is MLFLOW_TRACKING_URI, or else mlflow.db in this folder.

@@ -14,6 +14,7 @@ def portable(params: dict[str, Any]) -> dict[str, Any]:
     """Folders are particular to one machine. Names and hashes identify the files."""
     data, knowledge = params["data"], params["knowledge"]
     data |= {split: Path(data[split]).name for split in ("train", "dev", "test") if data[split]}
+    data["unlabelled"] = [Path(file).name for file in data["unlabelled"]]
     knowledge["files"] = [Path(file).name for file in knowledge["files"]]
     return params
 

@@ -3,7 +3,7 @@
 from relook.extractor.folder import Manifest, write_model
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_json
+from relook.storage import read_documents, read_json
 
 
 def main(settings: Settings) -> None:
@@ -12,9 +12,18 @@ def main(settings: Settings) -> None:
     manifest = Manifest(
         task=settings.task,
         blend=chosen["blend"],
+        second_look="base" if chosen["by_base"] else "fusion",
         sample=settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
         retrieve=settings.retrieve,
         fusion=settings.fusion,
         scorer=tuning["scorer"],
+        precision=settings.package.precision,
     )
-    write_model(layout.MODEL, manifest, base=layout.BASE, fusion=layout.FUSION, index=layout.INDEX)
+    first = layout.STUDENT if settings.profile == "fast" else layout.BASE
+    second = layout.BASE if chosen["by_base"] else layout.FUSION
+    write_model(layout.MODEL, manifest, base=first, fusion=second, index=layout.INDEX)
+    # An exported encoder has no dropout to sample.
+    if manifest.precision == "auto" and manifest.sample.sampler != "mc_dropout":
+        from relook.extractor.quantising import add_int8  # Slow to import.
+
+        add_int8(layout.MODEL, read_documents(layout.DEV), settings.tune)

@@ -1,7 +1,7 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
 from relook.errors import RelookError
-from relook.models.encoder_size import encoder_size
+from relook.models.encoder_size import check_encoders
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.plan import plan_stages, rebuild_mark
@@ -15,7 +15,7 @@ def main(settings: Settings) -> None:
             f"{layout.PARAMS} holds a sweep's settings. Wait for the sweep or, if it was killed, "
             "run `relook flow run`, which puts yours back."
         )
-    encoder_size(settings.encoder)  # Refuses a wrong encoder before DVC deletes any model.
+    check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
     layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)
     if settings.knowledge.is_server:

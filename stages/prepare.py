@@ -1,6 +1,6 @@
 """Read and check the corpus, and write its splits and folds in canonical form."""
 
-from relook.corpus.corpus import load_splits
+from relook.corpus.corpus import load_splits, load_unlabelled
 from relook.pipeline import layout
 from relook.settings import Settings
 from relook.storage import replacing, write_json, write_records
@@ -8,8 +8,10 @@ from relook.storage import replacing, write_json, write_records
 
 def main(settings: Settings) -> None:
     splits, folds = load_splits(settings)
+    unlabelled = load_unlabelled(settings, splits)
     with replacing(layout.CORPUS) as folder:
         for name, documents in splits.items():
             write_records(folder / f"{name}.jsonl", (document.to_dict() for document in documents))
+        write_records(folder / layout.UNLABELLED.name, unlabelled)
         write_json(folder / layout.FOLD_OF_SENTENCE.name, folds)
     layout.remove_unlisted_folds(settings.folds)

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
+import torch
 from ruamel.yaml import YAML
 
 from relook.document import Document, Entity, Relation
@@ -21,6 +23,7 @@ from relook.models.tags import TagSet
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
 BIN = Path(sys.executable).parent
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 # With these, the tiny encoder learns the example.
 TINY_RUN = {
     "folds": [0, 1],
@@ -29,6 +32,7 @@ TINY_RUN = {
     "jackknife.checkpoints": 2,
     "fusion.epochs": 10,
     "retrieve.hits": 1,
+    "package.precision": "fp32",
 }
 
 

@@ -7,6 +7,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
+from support import needs_cuda
 
 from relook.models.lattice import Lattice
 from relook.models.tags import Span, TagSet
@@ -27,6 +29,14 @@ def every_legal_path(scores):
             ]
             paths.append((sum(scores[n, tag] for n, tag in enumerate(path)), spans))
     return sorted(paths, reverse=True)
+
+
+def exact_marginals(paths):
+    total = sum(math.exp(score) for score, _ in paths)
+    exact = Counter()
+    for score, spans in paths:
+        exact.update({span: math.exp(score) / total for span in spans})
+    return dict(exact)
 
 
 @pytest.fixture(scope="module", params=itertools.product([1, 2, 3, 4, 5], [0, 1]), ids=str)
@@ -52,14 +62,11 @@ def test_k_best(case, k):
 @pytest.mark.parametrize("floor", [0.0, 0.01, 0.2])
 def test_marginals(case, floor):
     lattice, paths = case
-    total = sum(math.exp(score) for score, _ in paths)
-    exact = Counter()
-    for score, spans in paths:
-        exact.update({span: math.exp(score) / total for span in spans})
+    exact = exact_marginals(paths)
     assert lattice.likely_spans(floor) == pytest.approx(
         {s: p for s, p in exact.items() if p > floor}
     )
-    assert {span: lattice.probability(span) for span in exact} == pytest.approx(dict(exact))
+    assert {span: lattice.probability(span) for span in exact} == pytest.approx(exact)
 
 
 def test_an_empty_text_has_one_empty_path():
@@ -73,3 +80,16 @@ def test_marginals_survive_a_long_text_in_which_only_illegal_tags_are_likely():
     lattice = Lattice(scores, TAGS)
     assert lattice.best
     assert all(0 < lattice.probability(span) <= 1 for span in lattice.best)
+
+
+@pytest.mark.parametrize("device", [None, "cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_texts_decoded_together_with_numpy_or_torch_agree_with_enumeration(device):
+    rng = np.random.default_rng(0)
+    texts = [np.log(rng.dirichlet(np.full(len(NAMES), 0.6), size=n)) for n in (2, 0, 4, 1, 3, 4, 1)]
+    lattices = [Lattice(scores.copy(), TAGS) for scores in texts]
+    Lattice.decode_together(lattices, device and torch.device(device))
+    for scores, lattice in zip(texts, lattices, strict=True):
+        paths = every_legal_path(scores)
+        assert lattice.best == paths[0][1]
+        assert lattice.likely_spans(0) == pytest.approx(exact_marginals(paths))
+        assert (lattice.scores == scores).all()

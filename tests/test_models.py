@@ -5,11 +5,13 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
-from support import marked
+from support import marked, needs_cuda
 
 from relook.errors import RelookError
 from relook.models.alignment import decode
 from relook.models.families import load_model, new_model
+from relook.models.int8.export import export_int8
+from relook.models.model import INT8_FILE
 from relook.settings import EncoderSettings, TrainSettings
 from relook.training import loop, stepper
 from relook.training.first_look import first_look_examples, train_first_look
@@ -54,11 +56,11 @@ def test_trains_in_mixed_precision(tagger, monkeypatch):
         lambda layer, _, out: seen.add((layer.training, out.dtype))
     )
     trained = train_first_look(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
-    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+    assert seen == {(True, torch.bfloat16), (False, torch.bfloat16)}
     assert trained.curves["loss"][-1] < trained.curves["loss"][0] / 10
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@needs_cuda
 def test_trains_on_cuda(tagger):
     trained = train_first_look(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="")
     assert tagger.device.type == "cuda"
@@ -158,7 +160,7 @@ def test_only_the_first_layers_are_kept(tiny_encoder, tagger):
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "electra", "albert"])
-def test_other_encoder_families_reload_and_ignore_padding(tiny_encoder, tmp_path, family):
+def test_other_encoder_families_reload_export_and_ignore_padding(tiny_encoder, tmp_path, family):
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_encoder)
     tokenizer.save_pretrained(tmp_path / "encoder")
     config = transformers.AutoConfig.for_model(
@@ -179,6 +181,9 @@ def test_other_encoder_families_reload_and_ignore_padding(tiny_encoder, tmp_path
     short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
     together = load_model(tmp_path / "saved").read([long, short])[1]
     np.testing.assert_allclose(together.scores, tagger.read([short])[0].scores, atol=1e-4)
+    export_int8(tagger, [tagger.row(short.pieces)], tmp_path / "saved" / INT8_FILE)
+    in_int8 = load_model(tmp_path / "saved", int8=True).read([long, short])[1]
+    np.testing.assert_allclose(in_int8.scores, together.scores, atol=0.01)
 
 
 def test_an_entity_across_a_window_edge_comes_out_whole(tiny_encoder):

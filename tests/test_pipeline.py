@@ -254,3 +254,23 @@ def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
     assert {path.name for path in (copy / "artifacts/model").iterdir()} == {"base", "model.json"}
     dev = json.loads((copy / "reports/metrics.json").read_text())["dev"]
     assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)
+
+
+def test_the_fast_profile_trains_only_a_student_and_packages_it_in_int8(copy):
+    changes = {"profile": "fast", "fast.layers": 2, "fast.learning_rate": 3e-3}
+    changes |= {"package.precision": "auto", "data.unlabelled": ["more.txt"]}
+    (copy / "more.txt").write_text("Have you heard of Quillon ?\n")
+    (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
+    assert "fast.layers is 2, and the base model has 2" in repro(copy).err
+    change(copy, "fast", layers=1)
+    result = succeed("dvc", "repro", cwd=copy)
+    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate", "report"]
+    assert "the fast profile's student" in result.out
+    model, run = copy / "artifacts/model", read_json(copy / "reports/run.json")
+    assert read_json(model / "base/config.json")["num_hidden_layers"] == 1
+    assert run["tuning"]["f1"] >= run["tuning"]["full_size_base_f1"] - 0.005
+    assert run["int8"]["fp32_f1"] == run["tuning"]["f1"]
+    assert (model / "base/encoder-int8.onnx").is_file() == run["int8"]["kept"]
+    if not torch.cuda.is_available():
+        checked = run["int8"]["int8_f1" if run["int8"]["kept"] else "fp32_f1"]
+        assert run["metrics"]["dev"]["final"]["f1"] == checked

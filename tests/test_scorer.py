@@ -13,13 +13,13 @@ from relook.extractor.explaining import explained
 from relook.extractor.loading import load_looks
 from relook.knowledge.source import SourceError
 from relook.models.span.schema import find_schema
+from relook.scorer.choosing import Trial, best_trial
 from relook.scorer.deciding import decide
 from relook.scorer.features import span_features
 from relook.scorer.logistic import log_odds, probability, weighted_sum
 from relook.scorer.precision import first_to_reach, precision_curve
 from relook.scorer.rivals import BLEND, EVIDENCE, FIRST, Contest, contest
 from relook.scorer.training import fit_calibration, fit_evidence
-from relook.scorer.tuning import Trial, best_trial
 from relook.scorer.weights import Scorer
 from relook.text.units import Units
 from relook.text.windows import Window

@@ -11,6 +11,9 @@ from support import ROOT, read_lines_of_json
 import relook
 from relook.knowledge.folder import read_manifest
 from relook.orchestration.graph import read_stages
+from relook.params import changed_params
+from relook.pipeline.layout import PARAMS
+from relook.pipeline.plan import workspace_settings
 from relook.pipeline.workspace import create_workspace
 
 STORED = ROOT / "tests" / "stored"
@@ -43,3 +46,17 @@ def test_a_worker_of_a_stored_workspace_fetches_the_samples_for_tuning(tmp_path,
 def test_a_stored_note_still_names_its_server_index():
     manifest = read_manifest(STORED / "server-index-1")
     assert (manifest.remote.index, manifest.alias) == ("relook-7a843781cd19bf61", "relook")
+
+
+@pytest.mark.parametrize("name", ["workspace-1", "workspace-2"])
+def test_a_stored_workspace_opens_and_says_if_it_lacks_the_fast_profile(
+    name, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(STORED / name, tmp_path / name))
+    assert workspace_settings().package.precision == "auto"
+    PARAMS.write_text(changed_params(PARAMS, {"profile": "fast", "fast.layers": 2}))
+    if name == "workspace-1":
+        with pytest.raises(relook.RelookError, match="no stage for the fast profile"):
+            workspace_settings()
+    else:
+        assert workspace_settings().fast.layers == 2

@@ -173,12 +173,12 @@ def test_folds_that_are_no_longer_listed_are_removed(file, tmp_path, monkeypatch
 @pytest.mark.parametrize(
     ("module", "edit", "stale"),
     [
-        ("training/loop.py", "X = 1", {"train_base", "train_fold", "train_fusion"}),
+        ("training/loop.py", "X = 1", {"train_base", "distil", "train_fold", "train_fusion"}),
         ("training/loop.py", "# A comment.", set()),
         (
             "uncertainty/samplers.py",
             "X = 1",
-            {"sample", "retrieve", "train_fusion", "tune", "evaluate", "report"},
+            {"sample", "retrieve", "train_fusion", "tune", "package", "evaluate", "report"},
         ),
         ("corpus/formats/brat.py", "X = 1", {"prepare"}),
     ],

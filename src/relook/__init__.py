@@ -26,6 +26,7 @@ __all__ = [
 ]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def load(path: str | os.PathLike[str]) -> "Extractor":

@@ -50,7 +50,7 @@ def changed_params(path: Path, changes: Mapping[str, Any]) -> str:
         if key not in setting_keys():
             raise RelookError(f"unknown setting {key}. Did you mean {_nearest_key(key)}?")
         *sections, name = key.split(".")
-        section = params[sections[0]] if sections else params
+        section = params.setdefault(sections[0], {}) if sections else params
         if name not in section or section[name] != value:  # Untouched values keep their spelling.
             section[name] = value
     yaml, text = YAML(), io.StringIO()

@@ -70,6 +70,7 @@ CorpusFormat = Literal[
 OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
 Task = Literal["tagger", "span"]
+Precision = Literal["auto", "fp32"]
 SourceKind = Literal["embedded", "elasticsearch", "opensearch", "web"]
 
 
@@ -92,6 +93,7 @@ class DataSettings(ReadingSettings):
     train: str
     dev: str | None = None
     test: str | None = None
+    unlabelled: list[str] = []
     dev_share: Rate = 0.1
     train_limit: Count | None = None
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -164,6 +166,12 @@ class TrainSettings(Section):
     average: bool = False
 
 
+class FastSettings(Section):
+    layers: Count = 3
+    epochs: Count = 4
+    learning_rate: Rate = 1e-4
+
+
 class JackknifeSettings(Section):
     epochs: Count = 4
     checkpoints: Count = 3
@@ -197,6 +205,11 @@ class TuneSettings(Section):
     scorer: bool = True
     max_lookup_rate: Share = 1.0
     min_precision: Share = 0.0
+    max_f1_loss: Share = 0.005
+
+
+class PackageSettings(Section):
+    precision: Precision = "auto"
 
 
 class TrackingSettings(Section):
@@ -207,6 +220,7 @@ class TrackingSettings(Section):
 
 class Settings(Section):
     task: Task = "tagger"
+    profile: Literal["full", "fast"] = "full"
     seed: Seed = 13
     folds: Annotated[list[int], AfterValidator(_numbered_from_zero)] = [0, 1, 2]
     data: DataSettings
@@ -214,11 +228,13 @@ class Settings(Section):
     encoder: EncoderSettings
     span: SpanSettings = SpanSettings()
     train: TrainSettings = TrainSettings()
+    fast: FastSettings = FastSettings()
     jackknife: JackknifeSettings = JackknifeSettings()
     sample: SampleSettings = SampleSettings()
     retrieve: RetrieveSettings = RetrieveSettings()
     fusion: FusionSettings = FusionSettings()
     tune: TuneSettings = TuneSettings()
+    package: PackageSettings = PackageSettings()
     tracking: TrackingSettings = TrackingSettings()
 
     @property

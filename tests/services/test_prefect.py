@@ -16,7 +16,7 @@ from relook.storage import read_json
 pytestmark = pytest.mark.services
 GPU_STAGES = {
     *("train_base", "train_fold@0", "train_fold@1", "sample@0", "sample@1"),
-    *("train_fusion", "tune", "evaluate"),
+    *("distil", "train_fusion", "tune", "evaluate"),
 }
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from relook.cli import options
-from relook.cli.inputs import InputFormat, read_inputs
+from relook.corpus.unlabelled import InputFormat, read_inputs
 from relook.errors import RelookError, warn
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings

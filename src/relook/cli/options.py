@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from relook.cli.inputs import InputFormat
+from relook.corpus.unlabelled import InputFormat
 from relook.json_lines import as_shape
 from relook.settings import CorpusFormat, OffsetUnit, ReadingSettings
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from relook.cli import options
-from relook.cli.inputs import Input, read_inputs
+from relook.corpus.unlabelled import Input, read_inputs
 from relook.errors import RelookError, warn
 from relook.lines import STANDARD_INPUT
 from relook.storage import to_json

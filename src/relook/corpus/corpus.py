@@ -5,10 +5,16 @@ from pathlib import Path
 
 from relook.corpus.checks import check_splits
 from relook.corpus.reader import read_corpus
-from relook.corpus.splits import assign_folds, cut_dev, take_sample
+from relook.corpus.splits import assign_folds, cut_dev, sentence_key, take_sample
+from relook.corpus.unlabelled import read_inputs
 from relook.document import Document
+from relook.errors import RelookError, warn
 from relook.progress import say
 from relook.settings import Settings
+from relook.text.chunks import MAX_TEXT_CHARACTERS
+
+# The teacher's scores for all of it are held in memory.
+MAX_UNLABELLED_CHARACTERS = 20_000_000
 
 
 def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int]]:
@@ -29,3 +35,29 @@ def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int
         splits["train"] = take_sample(splits["train"], size, seed)
     check_splits(splits, settings)
     return splits, assign_folds(splits["train"], len(settings.folds), seed)
+
+
+def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> list[str]:
+    """Without copies of labelled texts: train is taught anyway, and dev and test must not be."""
+    if not settings.data.unlabelled:
+        return []
+    if settings.profile != "fast":
+        warn("data.unlabelled is used only with `profile: fast`.")
+    labelled = {sentence_key(document) for split in splits.values() for document in split}
+    texts, room, encoding = [], MAX_UNLABELLED_CHARACTERS, settings.data.encoding
+    for path in map(Path, settings.data.unlabelled):
+        found = []
+        for record in read_inputs(path, encoding, "auto", MAX_TEXT_CHARACTERS, "data.encoding"):
+            if isinstance(record, RelookError):
+                raise record
+            if (room := room - len(record["text"])) < 0:
+                raise RelookError(
+                    f"{path}: data.unlabelled is over the limit of "
+                    f"{MAX_UNLABELLED_CHARACTERS:,} characters in all. Give a sample."
+                )
+            if record["text"].strip():
+                found.append(record["text"])
+        new = [text for text in found if sentence_key(Document(text, [])) not in labelled]
+        say(f"{path}: {len(new):,} texts, without {len(found) - len(new):,} that are labelled")
+        texts += new
+    return texts

@@ -38,7 +38,7 @@ def run_charts(
 ) -> dict[str, Chart]:
     """By the name of each one's file. dvc.yaml lists the same names and keys."""
     tried = [
-        {**trial, "series": f"blend {trial['blend']}" if trial["lookup_rate"] else "base"}
+        {**trial, "series": _trial_series(trial)}
         for trial in sorted(tuning["trials"], key=lambda trial: trial["lookup_rate"])
     ]
     cuts = [{**point, "series": "dev"} for point in tuning["precision_curve"]]
@@ -56,6 +56,11 @@ def run_charts(
         "dev_f1": Chart("Dev F1 in training", "epoch", "dev_f1", epochs),
         "loss": Chart("Loss in training", "epoch", "loss", epochs),
     }
+
+
+def _trial_series(trial: dict[str, float]) -> str:
+    reader = ", by the base" if trial["by_base"] else ""
+    return f"blend {trial['blend']}{reader}" if trial["lookup_rate"] else "base"
 
 
 def picture(chart: Chart) -> str:

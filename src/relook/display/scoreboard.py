@@ -18,7 +18,9 @@ def score_table(run: dict[str, Any]) -> str:
 def verdict(run: dict[str, Any]) -> str:
     tuned = run["tuning"]
     choice = f"Chosen on dev: look-up threshold {tuned['threshold']}, blend {tuned['blend']}."
-    if not run["params"]["folds"]:
+    if run["params"]["profile"] == "fast":
+        choice = _fast_choice(tuned)
+    elif not run["params"]["folds"]:
         choice = "With no folds, the model is the base alone."
     elif not tuned["lookup_rate"]:
         budget = " within the budget" if run["params"]["tune"]["max_lookup_rate"] < 1 else ""
@@ -28,7 +30,24 @@ def verdict(run: dict[str, Any]) -> str:
             f" Entities that score under {tuned['min_score']:.3f} are dropped, which on dev gives "
             f"precision {100 * tuned['precision']:.1f} and recall {100 * tuned['recall']:.1f}."
         )
+    if check := run["int8"]:
+        change = f"dev F1 {100 * check['int8_f1']:.1f}, against {100 * check['fp32_f1']:.1f}"
+        choice += (
+            f" A CPU predicts in int8 ({change} in fp32)."
+            if check["kept"]
+            else f" A CPU predicts in fp32: int8 did not keep F1, budget and precision ({change})."
+        )
     return choice
+
+
+def _fast_choice(tuned: dict[str, float]) -> str:
+    reader = "the full-size base" if tuned["by_base"] else "the fusion model"
+    handing = f"It hands doubts over {tuned['threshold']} to {reader}, with blend {tuned['blend']}."
+    return (
+        "The first look is the fast profile's student; the full-size base has dev F1 "
+        f"{100 * tuned['full_size_base_f1']:.1f}. "
+        + (handing if tuned["blend"] else "The student needs no second encoder.")
+    )
 
 
 def _f1s(base: dict[str, Any], final: dict[str, Any]) -> str:

@@ -21,9 +21,13 @@ class Counts:
     def f1(self) -> float:
         return share(2 * self.correct, self.predicted + self.gold)
 
+    @property
+    def precision(self) -> float:
+        return share(self.correct, self.predicted)
+
     def to_dict(self) -> dict[str, Any]:
         return {
-            "precision": share(self.correct, self.predicted),
+            "precision": self.precision,
             "recall": share(self.correct, self.gold),
             "f1": self.f1,
             **asdict(self),

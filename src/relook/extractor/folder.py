@@ -2,15 +2,31 @@
 
 import shutil
 from pathlib import Path
+from typing import Literal
 
 from relook.errors import RelookError
 from relook.knowledge.folder import open_source, read_manifest, write_manifest
 from relook.scorer.weights import Scorer
-from relook.settings import FusionSettings, RetrieveSettings, SampleSettings, Section, Task
+from relook.settings import (
+    FusionSettings,
+    Precision,
+    RetrieveSettings,
+    SampleSettings,
+    Section,
+    Task,
+)
 from relook.storage import read_json, replacing, write_json
 
 MODEL_FORMAT = 2
 _MANIFEST = "model.json"
+
+
+class Int8Check(Section):
+    """The whole model's dev F1 before and after quantising, and whether that was good enough."""
+
+    fp32_f1: float
+    int8_f1: float
+    kept: bool
 
 
 class Manifest(Section):
@@ -19,14 +35,19 @@ class Manifest(Section):
     format_version: int = MODEL_FORMAT
     task: Task = "tagger"
     blend: float
+    # Which model is in fusion/. Under the fast profile, base/ has the student.
+    second_look: Literal["fusion", "base"] = "fusion"
     sample: SampleSettings
     retrieve: RetrieveSettings
     fusion: FusionSettings
     scorer: Scorer = Scorer()
+    precision: Precision = "fp32"
+    int8: Int8Check | None = None
 
     @property
     def looks_up(self) -> bool:
-        return self.fusion.retrieval and bool(self.blend or self.scorer.weighs_rivals)
+        reads_facts = self.blend > 0 and self.second_look == "fusion"
+        return self.fusion.retrieval and (reads_facts or self.scorer.weighs_rivals)
 
 
 def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, index: Path) -> None:
@@ -34,12 +55,16 @@ def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, i
         parts = {"base": base}
         if manifest.blend:
             parts["fusion"] = fusion
-        if manifest.blend or manifest.looks_up:
+        if manifest.looks_up:
             parts["index"] = index
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.
             shutil.copytree(source, draft / name, copy_function=shutil.copyfile)
-        write_json(draft / _MANIFEST, manifest.model_dump())
+        write_model_manifest(draft, manifest)
+
+
+def write_model_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / _MANIFEST, manifest.model_dump())
 
 
 def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None:
@@ -66,7 +91,7 @@ def read_model_manifest(folder: Path) -> Manifest:
         )
     written = read_json(folder / _MANIFEST)
     if isinstance(written, dict) and written.get("format_version") == 1:
-        written["format_version"] = 2  # It lacks only the scorer, whose default changes nothing.
+        written["format_version"] = 2  # The keys that it lacks change nothing by default.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "

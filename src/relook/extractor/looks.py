@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from relook.document import Document, Entity, Hit
-from relook.fusion.second_look import Asked, SecondLook, blend
+from relook.fusion.second_look import Asked, SecondLook, blend_all
 from relook.knowledge.source import KnowledgeSource, SourceError
 from relook.models.model import Model
 from relook.models.span.relations import link
@@ -86,9 +86,9 @@ class Looks:
     def _look_again(self, asked: Asked) -> tuple[list[Contest], dict[str, list[Hit]]]:
         hits = self.second.look_up(asked) if self.second else {}
         answers = self.second.answer(asked, hits) if self.second else [{} for _ in asked]
+        outcomes = blend_all(self.base, asked, answers, self.blend)
         contests = []
-        for (reading, questions), answer in zip(asked, answers, strict=True):
-            blended = blend(reading.outcome, answer, self.blend)
+        for (reading, questions), blended in zip(asked, outcomes, strict=True):
             if self.scorer.weighs_rivals:
                 contests.append(contest(reading, blended, questions))
             else:

@@ -7,7 +7,7 @@ from typing import Any
 from relook.document import Document, Hit
 from relook.evaluation.scores import entity_counts
 from relook.fusion.inputs import question_row
-from relook.fusion.second_look import SecondLook, blend
+from relook.fusion.second_look import SecondLook, blend_all
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example
@@ -58,9 +58,8 @@ def train_fusion(
     hits = look.look_up(asked)
 
     def dev_f1() -> float:
-        answers = zip(dev_readings, look.answer(asked, hits), strict=True)
-        final = (decode(r.units, blend(r.outcome, a, _BLEND_FOR_DEV)) for r, a in answers)
-        return entity_counts(dev, final).f1
+        outcomes = blend_all(look.model, asked, look.answer(asked, hits), _BLEND_FOR_DEV)
+        return entity_counts(dev, map(decode, (r.units for r in dev_readings), outcomes)).f1
 
     return train(
         look.model,

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import tantivy
@@ -10,6 +11,8 @@ from tantivy import Occur, Query
 from relook.document import Hit
 from relook.knowledge.fields import NAME_FIELDS, name_matches, query_terms, ranked, searchable
 from relook.knowledge.subjects import Subject
+
+_CACHED_QUERIES = 4096
 
 
 def build_embedded(subjects: Iterable[Subject], folder: Path) -> int:
@@ -27,17 +30,17 @@ def build_embedded(subjects: Iterable[Subject], folder: Path) -> int:
 class EmbeddedIndex:
     def __init__(self, folder: Path) -> None:
         self._schema, self._searcher = _open_read_only(folder)
+        self._cached = lru_cache(_CACHED_QUERIES)(self._search)  # The index never changes.
         self.search(["a"], 1)  # Some of the files are first read by a search.
 
     def search(
         self, queries: Sequence[str], limit: int, *, by_name: bool = False
     ) -> list[list[Hit]]:
-        if by_name:
-            return [self._hits(self._by_name(query), limit) for query in queries]
-        return [
-            ranked(self._hits(self._by_name(q), limit), self._hits(self._by_terms(q), limit), limit)
-            for q in queries
-        ]
+        return [list(self._cached(query, limit, by_name)) for query in queries]
+
+    def _search(self, query: str, limit: int, by_name: bool) -> list[Hit]:
+        named = self._hits(self._by_name(query), limit)
+        return named if by_name else ranked(named, self._hits(self._by_terms(query), limit), limit)
 
     def _hits(self, query: Query, limit: int) -> list[Hit]:
         found = self._searcher.search(query, limit, count=False).hits

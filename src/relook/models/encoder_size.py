@@ -6,7 +6,7 @@ from typing import NamedTuple
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from relook.errors import RelookError
-from relook.settings import EncoderSettings
+from relook.settings import EncoderSettings, Settings
 from relook.storage import read_json
 
 
@@ -32,6 +32,15 @@ def encoder_size(settings: EncoderSettings) -> Size | None:
             f"encoder.layers is {settings.layers}, but {name} has {layers}. Lower it."
         )
     return Size(settings.layers or layers, width) if layers and width else None
+
+
+def check_encoders(settings: Settings) -> None:
+    size = encoder_size(settings.encoder)
+    if size and settings.profile == "fast" and settings.fast.layers >= size.layers:
+        raise RelookError(
+            f"fast.layers is {settings.fast.layers}, and the base model has {size.layers}, so the "
+            "student would be no quicker. Lower it."
+        )
 
 
 def _config_file(name: str) -> Path:

@@ -41,7 +41,7 @@ def new_model(
     return Tagger(*parts, labels=schema.labels, hinted=second_look, **shared).to(best_device())
 
 
-def load_model(folder: Path, *, second_look: bool = False) -> Model:
+def load_model(folder: Path, *, second_look: bool = False, int8: bool = False) -> Model:
     if (folder / SpanExtractor.description_file).is_file():
-        return SpanExtractor.load(folder)
-    return Tagger.load(folder, hinted=second_look)
+        return SpanExtractor.load(folder, int8=int8)
+    return Tagger.load(folder, int8=int8, hinted=second_look)

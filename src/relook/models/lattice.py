@@ -7,14 +7,10 @@ from operator import attrgetter
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
+from relook.models.paths import Paths, Scores, find_paths
 from relook.models.tags import BEGIN, END, INSIDE, SINGLE, Span, TagSet
-
-Scores = NDArray[np.floating]
-
-# Keeps one step of the forward pass from underflowing when only illegal tags are likely.
-_LOWEST_LOG_PROBABILITY = -100.0
 
 
 class Lattice:
@@ -31,6 +27,14 @@ class Lattice:
         """The scores of the mean distribution."""
         return np.logaddexp.reduce(passes) - np.log(len(passes))
 
+    @staticmethod
+    def decode_together(lattices: Sequence["Lattice"], gpu: torch.device | None = None) -> None:
+        """Far quicker than to leave each until it is asked for its spans."""
+        if waiting := [lattice for lattice in lattices if "_paths" not in vars(lattice)]:
+            found = find_paths([lattice.scores for lattice in waiting], waiting[0].tags, gpu)
+            for lattice, paths in zip(waiting, found, strict=True):
+                lattice._paths = paths
+
     def displaced(self, span: Span) -> set[Span]:
         """The best spans that cannot stand beside this one."""
         first = bisect_right(self.best, span.start, key=attrgetter("end"))
@@ -39,7 +43,7 @@ class Lattice:
     @cached_property
     def best(self) -> list[Span]:
         """The spans of the best legal path (Viterbi)."""
-        return self.k_best(1)[0][1]
+        return self.tags.decode(self._paths.best.tolist())
 
     def k_best(self, k: int) -> list[tuple[float, list[Span]]]:
         """Up to k legal paths with their scores, best first."""
@@ -54,10 +58,7 @@ class Lattice:
         each_tag = np.arange(size)[:, None]
         for position in range(1, length):
             arrivals = moves + totals.ravel()
-            if k == 1:
-                chosen = arrivals.argmax(axis=1)[:, None]
-            else:
-                chosen = np.argsort(-arrivals, axis=1, kind="stable")[:, :k]
+            chosen = np.argsort(-arrivals, axis=1, kind="stable")[:, :k]
             came_from[position] = chosen.ravel()
             totals = arrivals[each_tag, chosen] + self.scores[position, :, None]
         finals = np.where(self.tags.can_end[:, None], totals, -np.inf).ravel()
@@ -73,7 +74,7 @@ class Lattice:
 
     def probability(self, span: Span) -> float:
         """The share of all legal paths' weight that holds exactly this span."""
-        forward, backward, steps = self._forward_backward
+        _, forward, backward, steps = self._paths
         path = self.tags.spell(span)
         inner = steps[np.arange(span.start + 1, span.end), path[1:]].prod()
         return min(
@@ -82,42 +83,25 @@ class Lattice:
 
     def likely_spans(self, floor: float) -> dict[Span, float]:
         """Every span whose probability is over `floor`."""
-        forward, backward, steps = self._forward_backward
+        _, forward, backward, steps = self._paths
+        marginals = (forward * backward)[:, 1:].reshape(len(steps), len(self.tags.labels), 4)
         found = {}
-        for label in self.tags.labels:
-            begin, inside, end, single = (
-                self.tags.tag(label, part) for part in (BEGIN, INSIDE, END, SINGLE)
-            )
-            alone = forward[:, single] * backward[:, single]
-            for start in np.flatnonzero(alone > floor).tolist():
-                found[Span(start, start + 1, label)] = float(alone[start])
-            for start in np.flatnonzero(forward[:, begin] * backward[:, begin] > floor).tolist():
-                weight = forward[start, begin]
-                for last in range(start + 1, len(steps)):
-                    closed = weight * steps[last, end] * backward[last, end]
-                    if closed > floor:
-                        found[Span(start, last + 1, label)] = float(closed)
-                    weight *= steps[last, inside]
-                    if weight * backward[last, inside] <= floor:
-                        break  # All longer spans together are under the floor.
+        for start, number in np.argwhere(marginals[..., SINGLE] > floor).tolist():
+            span = Span(start, start + 1, self.tags.labels[number])
+            found[span] = float(marginals[start, number, SINGLE])
+        for start, number in np.argwhere(marginals[..., BEGIN] > floor).tolist():
+            label = self.tags.labels[number]
+            begin, inside, end = (self.tags.tag(label, part) for part in (BEGIN, INSIDE, END))
+            weight = forward[start, begin]
+            for last in range(start + 1, len(steps)):
+                closed = weight * steps[last, end] * backward[last, end]
+                if closed > floor:
+                    found[Span(start, last + 1, label)] = float(closed)
+                weight *= steps[last, inside]
+                if weight * backward[last, inside] <= floor:
+                    break  # All longer spans together are under the floor.
         return found
 
     @cached_property
-    def _forward_backward(self) -> tuple[Scores, Scores, Scores]:
-        """Forward and backward weights and tag probabilities, each [units, tags].
-
-        They are rescaled at each unit so that forward * backward is a tag's marginal.
-        """
-        steps = np.exp(np.maximum(self.scores, _LOWEST_LOG_PROBABILITY), dtype=np.float64)
-        follows = self.tags.can_follow.astype(np.float64)
-        forward, backward = np.empty_like(steps), np.empty_like(steps)
-        steps[-1:] *= self.tags.can_end
-        arriving = self.tags.can_start.astype(np.float64)
-        for position, step in enumerate(steps):
-            step /= arriving @ step
-            forward[position] = arriving * step
-            arriving = forward[position] @ follows
-        backward[-1:] = 1.0
-        for position in range(len(steps) - 1, 0, -1):
-            backward[position - 1] = follows @ (steps[position] * backward[position])
-        return forward, backward, steps
+    def _paths(self) -> Paths:
+        return find_paths([self.scores], self.tags)[0]

@@ -1,8 +1,10 @@
 """What the tagger and the span extractor share: an encoder that reads a text window by window."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -15,16 +17,19 @@ from torch import Tensor, nn
 
 from relook.document import Entity
 from relook.models.alignment import Outcome
-from relook.models.batches import by_length, pad, pieces_per_pass
+from relook.models.batches import by_length, pad
 from relook.models.dropout import use_quick_dropout
 from relook.models.encoder import Framing, empty_encoder
 from relook.models.hardware import best_device
-from relook.models.lattice import Scores
+from relook.models.passes import PassSize
+from relook.models.paths import Scores
 from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example, Row
 from relook.models.tags import TagSet
 from relook.storage import read_json, write_json
 from relook.text.units import Splitter, UnitKind, Units
 from relook.text.windows import Window, cut_windows
+
+INT8_FILE = "encoder-int8.onnx"
 
 
 class Model(nn.Module, ABC):
@@ -50,6 +55,9 @@ class Model(nn.Module, ABC):
         self.unit_kind = units
         self.splitter = Splitter(tokenizer, kind=units, unknown_id=framing.unknown_id)
         self._widest_window = window
+        self.pass_size = PassSize()
+        self.in_bfloat16 = False
+        self._int8_encoder: Callable[[Sequence[Row]], Tensor] | None = None
         self.label_embedding = None
         if hinted:
             # Zeros, so that training starts from the encoder as it is.
@@ -70,20 +78,38 @@ class Model(nn.Module, ABC):
         """The spans and probabilities that a text's scores stand for, given in order of units."""
 
     @abstractmethod
-    def _score_together(self, rows: Sequence[Row]) -> Sequence[Scores]:
-        """Each row's scores. The first axis is the units, and may run on into padding."""
+    def imitation_loss(self, examples: Sequence[Example]) -> Tensor:
+        """As `loss`, where the targets are another model's scores."""
+
+    @abstractmethod
+    def _score_together(self, rows: Sequence[Row]) -> Tensor:
+        """The scores of all rows, with padding."""
+
+    @abstractmethod
+    def _each_row(self, scores: Scores, rows: Sequence[Row]) -> Iterable[Scores]:
+        """Each row's part of them. Its first axis is the units, and may run on into padding."""
+
+    def decode_together(self, outcomes: Sequence[Any]) -> None:
+        """Where a family can, it finds many outcomes' spans at once."""
 
     def constrain(self) -> None:
         """Put parameters back within their bounds after a step of training."""
 
     @classmethod
-    def load(cls, folder: Path, **options: Any) -> Self:
+    def load(cls, folder: Path, *, int8: bool = False, **options: Any) -> Self:
+        """With `int8`, the model is on the CPU and can only predict."""
         description = read_json(folder / cls.description_file)
         framing = Framing(**description.pop("framing"))
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         model = cls(empty_encoder(folder), tokenizer, framing, **description, **options)
-        model.load_state_dict(load_file(folder / "model.safetensors"))
-        return model.to(best_device()).eval()
+        weights = load_file(folder / "model.safetensors")
+        if int8:
+            from relook.models.int8.runtime import Int8Encoder  # Training needs no ONNX Runtime.
+
+            model.encoder, model._int8_encoder = None, Int8Encoder(folder / INT8_FILE)
+            weights = {name: w for name, w in weights.items() if not name.startswith("encoder.")}
+        model.load_state_dict(weights)
+        return model.to("cpu" if int8 else best_device()).eval()
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         shared = {"units": self.unit_kind, "window": self.window, "framing": asdict(self.framing)}
@@ -107,6 +133,10 @@ class Model(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def runtime(self) -> str:
+        return "int8" if self._int8_encoder else self.device.type
 
     @property
     def window(self) -> int:
@@ -136,24 +166,42 @@ class Model(nn.Module, ABC):
 
     def encode(self, rows: Sequence[Row]) -> Tensor:
         """[rows, pieces, width]"""
-        ids = pad([row.ids for row in rows], self.framing.padding_id, self.device)
+        if self._int8_encoder:
+            return self._int8_encoder(rows)
+        return self.hidden_states(
+            pad([row.ids for row in rows], self.framing.padding_id, self.device),
+            pad([row.types for row in rows], 0, self.device),
+            pad([row.hints for row in rows], NO_HINT, self.device),
+            pad([[1] * len(row.ids) for row in rows], 0, self.device),
+        )
+
+    def hidden_states(
+        self, ids: Tensor, types: Tensor, hints: Tensor, mask: Tensor | None
+    ) -> Tensor:
         embedded = self.encoder.get_input_embeddings()(ids)
         if self.label_embedding is not None:
-            hints = pad([row.hints for row in rows], NO_HINT, self.device)
             embedded = embedded + self.label_embedding(hints)
-        inputs = {"attention_mask": pad([[1] * len(row.ids) for row in rows], 0, self.device)}
-        if self.framing.second_type:
-            inputs["token_type_ids"] = pad([row.types for row in rows], 0, self.device)
-        return self.encoder(inputs_embeds=embedded, **inputs).last_hidden_state
+        typed = {"token_type_ids": types} if self.framing.second_type else {}
+        return self.encoder(inputs_embeds=embedded, attention_mask=mask, **typed).last_hidden_state
+
+    def score(self, rows: Sequence[Row]) -> list[Scores]:
+        """Each row's [units, ...]."""
+        return self.pass_size.fitting(self.runtime, partial(self._score_in_passes, rows))
 
     @torch.no_grad()
-    def score(self, rows: Sequence[Row]) -> list[Scores]:
-        """Each row's [units, ...]. In full precision, so that batching changes no prediction."""
+    def _score_in_passes(self, rows: Sequence[Row], pieces: int) -> list[Scores]:
+        groups = list(by_length(list(map(len, rows)), pieces))
+        batches = [[rows[index] for index in group] for group in groups]
+        kind = self.device.type
+        with torch.autocast(kind, torch.bfloat16) if self.in_bfloat16 else nullcontext():
+            # No result is waited for, so each batch is made while a GPU reads the one before.
+            results = [self._score_together(b).to("cpu", non_blocking=True) for b in batches]
+        if kind == "cuda":
+            torch.cuda.synchronize(self.device)
         scores = {}
-        for group in by_length(list(map(len, rows)), pieces_per_pass(self.device)):
-            padded = self._score_together([rows[index] for index in group])
-            for index, row_scores in zip(group, padded, strict=True):
-                scores[index] = row_scores[: len(rows[index].positions)]
+        for group, batch, result in zip(groups, batches, results, strict=True):
+            for index, padded in zip(group, self._each_row(result.numpy(), batch), strict=True):
+                scores[index] = padded[: len(rows[index].positions)]
         return [scores[index] for index in range(len(rows))]
 
     def read(self, texts: Sequence[Units]) -> list[Outcome]:
@@ -163,4 +211,6 @@ class Model(nn.Module, ABC):
         cores: list[list[np.ndarray]] = [[] for _ in texts]
         for (n, window), scores in zip(places, scored, strict=True):
             cores[n].append(scores[window.core_within])
-        return [self.outcome(parts) for parts in cores]
+        outcomes = [self.outcome(parts) for parts in cores]
+        self.decode_together(outcomes)
+        return outcomes

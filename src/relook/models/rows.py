@@ -26,7 +26,7 @@ class Example:
     """A row with a target and a weight for each of its units. Its context has neither."""
 
     row: Row
-    targets: list[Any]
+    targets: Any
     weights: list[float]
 
     def __len__(self) -> int:

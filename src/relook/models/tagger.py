@@ -8,11 +8,16 @@ from torch import Tensor, nn
 
 from relook.document import Entity
 from relook.models.alignment import align
-from relook.models.batches import pad
-from relook.models.lattice import Lattice, Scores
+from relook.models.batches import pad, pad_scores
+from relook.models.lattice import Lattice
 from relook.models.model import Model
+from relook.models.paths import Scores
 from relook.models.rows import Example, Row
 from relook.text.units import Units
+
+_TEXTS_WORTH_A_GPU = 256
+# Brings out what the teacher thought second best, which is where a student learns to doubt.
+_TEMPERATURE = 2.0
 
 
 class Tagger(Model):
@@ -45,9 +50,26 @@ class Tagger(Model):
         entropy = -scores.take_along_dim(tags[..., None], -1).squeeze(-1)
         return ((weights * entropy).sum(1) / weights.sum(1)).mean()
 
+    def imitation_loss(self, examples: Sequence[Example]) -> Tensor:
+        """The KL divergence of the softened distributions, averaged as in `loss`."""
+        own = self([example.row for example in examples])
+        taught = pad_scores([example.targets for example in examples], self.device)
+        weights = pad([example.weights for example in examples], 0.0, self.device)
+        own, taught = ((scores / _TEMPERATURE).log_softmax(-1) for scores in (own, taught))
+        divergence = _TEMPERATURE**2 * (taught.exp() * (taught - own)).sum(-1)
+        return ((weights * divergence).sum(1) / weights.sum(1)).mean()
+
     def outcome(self, scores: Sequence[Scores]) -> Lattice:
         no_units = np.empty((0, len(self.tags)), np.float32)
         return Lattice(np.concatenate([no_units, *scores]), self.tags)
 
-    def _score_together(self, rows: Sequence[Row]) -> list[Scores]:
-        return list(self(rows).cpu().numpy())
+    def decode_together(self, outcomes: Sequence[Lattice]) -> None:
+        # A step of decoding costs a GPU the same for one text as for thousands.
+        on_gpu = self.device.type == "cuda" and len(outcomes) >= _TEXTS_WORTH_A_GPU
+        Lattice.decode_together(outcomes, self.device if on_gpu else None)
+
+    def _score_together(self, rows: Sequence[Row]) -> Tensor:
+        return self(rows)
+
+    def _each_row(self, scores: Scores, rows: Sequence[Row]) -> Iterable[Scores]:
+        return scores

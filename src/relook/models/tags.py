@@ -36,6 +36,14 @@ class TagSet:
     def tag(self, label: str, part: int) -> int:
         return self._first_tag[label] + part
 
+    def begin_and_inside(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each tag, its label's B and its label's I. For O, both are O."""
+        begin, inside = (
+            np.repeat([OUTSIDE, *(self.tag(label, part) for label in self.labels)], 4)[3:]
+            for part in (BEGIN, INSIDE)
+        )
+        return begin, inside
+
     def spell(self, span: Span) -> list[int]:
         length = span.end - span.start
         parts = [SINGLE] if length == 1 else [BEGIN, *[INSIDE] * (length - 2), END]

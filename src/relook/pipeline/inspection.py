@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from relook.corpus.checks import Splits, label_counts, plain_splitter
-from relook.corpus.corpus import load_splits
+from relook.corpus.corpus import load_splits, load_unlabelled
 from relook.document import Document
 from relook.knowledge.base import all_statements
 from relook.knowledge.server.indices import Indices
 from relook.knowledge.subjects import Subject
 from relook.knowledge.terms import fold, without_sense
 from relook.knowledge.web import WebSearch
+from relook.models.encoder_size import check_encoders
 from relook.models.span.schema import find_schema
 from relook.settings import KnowledgeSettings, Settings
 from relook.training.estimate import training_seconds
@@ -23,9 +24,11 @@ _MAX_KNOWLEDGE_ROWS = 2_000_000
 def inspect_workspace(settings: Settings) -> Iterator[str]:
     """Lines for people. Faults in the data are raised or warned of as `prepare` does."""
     splits = {name: split for name, split in load_splits(settings)[0].items() if split}
+    unlabelled = load_unlabelled(settings, splits)
     yield from _label_table(splits)
     yield from _coverage(splits, settings.knowledge)
-    yield _duration(splits["train"], settings)
+    check_encoders(settings)
+    yield _duration(splits["train"], unlabelled, settings)
 
 
 def _label_table(splits: Splits) -> Iterator[str]:
@@ -64,13 +67,16 @@ def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
         yield f"Knowledge{partly} names {known:,} of {len(names):,} {name} mentions ({share:.0%})."
 
 
-def _duration(train: Sequence[Document], settings: Settings) -> str:
+def _duration(train: Sequence[Document], unlabelled: Sequence[str], settings: Settings) -> str:
     splitter = plain_splitter(train, settings.encoder)
     some = train[:: len(train) // 1000 + 1]
     units = sum(len(splitter.split(document.text)) for document in some) * len(train) // len(some)
     tails = find_schema(train).tails if settings.task == "span" else {}
     subjects = sum(bool(tails.get(e.label)) for document in train for e in document.entities)
-    seconds = training_seconds(settings, texts=len(train), units=units, subjects=subjects)
+    more = sum(map(len, unlabelled)) / sum(len(document.text) for document in train)
+    seconds = training_seconds(
+        settings, texts=len(train), units=units, subjects=subjects, unlabelled=more
+    )
     if seconds is None:
         return "Training time: unknown."
     return f"Training time on this machine: roughly {max(round(seconds / 60), 1):,} min."

@@ -1,6 +1,7 @@
 """Before anything runs: check the workspace, and write down what each stage rests on."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from relook.pipeline.fingerprints import code_digests, content_digest, knowledge
 from relook.settings import KnowledgeSettings, Settings
 from relook.storage import read_json
 
-WORKSPACE_FORMAT = 1
+WORKSPACE_FORMAT = 2
+_NEW_IN_FORMAT_2 = ("profile", "fast", "package")
 
 
 def workspace_settings() -> Settings:
@@ -22,9 +24,14 @@ def workspace_settings() -> Settings:
         raise RelookError(
             f"this folder has no {layout.GRAPH}. Go to a workspace, or make one with `relook init`."
         )
-    _check_format(read_yaml(layout.GRAPH))
+    version = _format_of(read_yaml(layout.GRAPH))
     settings = read_settings(layout.PARAMS)
-    _check_sections(settings)
+    _check_sections(settings, optional=_NEW_IN_FORMAT_2 if version == 1 else ())
+    if version == 1 and settings.profile == "fast":
+        raise RelookError(
+            f"{layout.GRAPH} has format 1, which has no stage for the fast profile. Replace it "
+            f"with {layout.bundled(layout.GRAPH.name)}, and add again any stages of your own."
+        )
     return settings
 
 
@@ -39,13 +46,17 @@ def plan_stage(name: str, settings: Settings) -> dict[str, Any]:
     encoders = {"encoder.name": encoder} if Path(encoder).is_dir() else {}
     splits = settings.data.model_dump(include={"train", "dev", "test"}, exclude_none=True)
     files = {
-        "prepare": {f"data.{split}": path for split, path in splits.items()},
+        "prepare": {f"data.{split}": path for split, path in splits.items()}
+        | {f"data.unlabelled.{n}": path for n, path in enumerate(settings.data.unlabelled)},
         "index": {f"knowledge.files.{n}": path for n, path in enumerate(settings.knowledge.files)},
         "train_base": encoders,
         "train_fold": encoders,
         "train_fusion": encoders,
     }
+    # A dvc.yaml of format 1 does not watch these.
+    unwatched = {"package": settings.model_dump(include={"tune", "package"})}
     return {
+        **unwatched.get(name, {}),
         "code": code_digests(layout.bundled("stages") / f"{name}.py"),
         "files": {key: _digest(key, path) for key, path in files.get(name, {}).items()},
     }
@@ -61,7 +72,7 @@ def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | 
     return read_json(earlier).get("rebuild") if earlier.is_file() else None
 
 
-def _check_format(graph: Any) -> None:
+def _format_of(graph: Any) -> int:
     try:
         version = graph["vars"][0]["workspace_format"]
     except (KeyError, IndexError, TypeError):
@@ -69,16 +80,18 @@ def _check_format(graph: Any) -> None:
             f"{layout.GRAPH} is not Relook's: its first `vars` entry is not workspace_format. "
             "Make a workspace with `relook init`."
         ) from None
-    if version != WORKSPACE_FORMAT:
+    if version not in range(1, WORKSPACE_FORMAT + 1):
         raise RelookError(
             f"{layout.GRAPH}: the workspace has format {version}, and this Relook reads "
-            f"{WORKSPACE_FORMAT}. Upgrade Relook."
+            f"up to {WORKSPACE_FORMAT}. Upgrade Relook."
         )
+    return version
 
 
-def _check_sections(settings: Settings) -> None:
+def _check_sections(settings: Settings, optional: Sequence[str]) -> None:
     """DVC watches these keys, and would otherwise stop at the first stage that misses one."""
-    missing = [name for name in Settings.model_fields if name not in settings.model_fields_set]
+    present = {*settings.model_fields_set, *optional}
+    missing = [name for name in Settings.model_fields if name not in present]
     if missing:
         default = Settings.model_fields[missing[0]].default
         value = "{}" if hasattr(default, "model_dump") else default

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from relook.extractor.folder import read_model_manifest
 from relook.params import read_yaml
 from relook.pipeline import layout
 from relook.settings import Settings
@@ -19,6 +20,7 @@ def describe_run(settings: Settings) -> dict[str, Any]:
     return {
         "metrics": read_json(layout.METRICS),
         "tuning": read_json(layout.TUNING)["chosen"],
+        "int8": read_model_manifest(layout.MODEL).model_dump()["int8"],
         "params": settings.model_dump(exclude={"tracking"}),
         "data_sha256": {key: digest for plan in plans for key, digest in plan["files"].items()},
         "commit": library_commit(),

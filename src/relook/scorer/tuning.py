@@ -1,14 +1,15 @@
-"""Trying each look-up threshold and blend on dev, and choosing one."""
+"""Trying each look-up threshold and blend on dev."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain
 
 from relook.document import Document
 from relook.evaluation.scores import entity_counts
-from relook.fusion.second_look import Answer, Asked, SecondLook, blend
+from relook.fusion.second_look import Answer, Asked, SecondLook, blend_all
 from relook.knowledge.source import KnowledgeSource
 from relook.models.model import Model
+from relook.scorer.choosing import Trial
 from relook.scorer.deciding import clash_of, decide
 from relook.scorer.features import look_up_names
 from relook.scorer.logistic import Features, Weights
@@ -20,21 +21,6 @@ from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import first_look
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One way to predict, and how it did on dev. A blend of 0 leaves out the fusion model."""
-
-    threshold: float
-    blend: float
-    f1: float
-    lookup_rate: float
-    scorer: Scorer
-    predicted: list[Document]
-
-    def figures(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in ("threshold", "blend", "f1", "lookup_rate")}
-
-
 class Tuner:
     def __init__(self, base: Model, dev: Sequence[Document], settings: Settings) -> None:
         self._base, self._dev, self._settings = base, dev, settings
@@ -43,27 +29,32 @@ class Tuner:
         self.base_alone = self._decoded(settings.sample.threshold, 0.0, 0.0, first)
 
     def trials(
-        self, look: SecondLook, evidence: Weights | None, source: KnowledgeSource | None
+        self,
+        look: SecondLook,
+        evidence: Weights | None,
+        source: KnowledgeSource | None,
+        *,
+        by_base: bool = False,
     ) -> Iterator[Trial]:
         """Without `evidence`, the blend is decoded as it is."""
-        blends = sorted({*self._settings.tune.blends, 0.0} - ({0.0} if evidence is None else set()))
+        blends = set(self._settings.tune.blends) - {0.0}
+        if evidence is not None and not by_base:
+            blends.add(0.0)  # The scorer alone, which is the same under any second encoder.
         for threshold, asked, answers in self._second_looks(look):
             rate = sum(bool(questions) for _, questions in asked) / len(asked)
-            for weight in blends if rate else ():
-                blended = [
-                    (reading, blend(reading.outcome, answer, weight), questions)
-                    for (reading, questions), answer in zip(asked, answers, strict=True)
-                ]
+            for weight in sorted(blends) if rate else ():
+                blended = zip(asked, blend_all(self._base, asked, answers, weight), strict=True)
                 if evidence is None:
-                    decoded = [no_contest(reading, outcome) for reading, outcome, _ in blended]
-                    yield self._decoded(threshold, weight, rate, decoded)
+                    decoded = [no_contest(reading, outcome) for (reading, _), outcome in blended]
+                    trial = self._decoded(threshold, weight, rate, decoded)
                 else:
-                    contests = [contest(*parts) for parts in blended]
+                    contests = [contest(r, outcome, qs) for (r, qs), outcome in blended]
                     scorer, opinions = self._fitted(contests, evidence, source)
                     even = self._trial(threshold, weight, rate, scorer, contests, opinions)
                     # An entity raises the expected F1 if its chance is over half that F1.
                     scorer = scorer.model_copy(update={"cutoff": round(even.f1 / 2, 4)})
-                    yield self._trial(threshold, weight, rate, scorer, contests, opinions)
+                    trial = self._trial(threshold, weight, rate, scorer, contests, opinions)
+                yield replace(trial, cost=look.cost(asked) if weight else 0.0, by_base=by_base)
 
     def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer]]]:
         thresholds, size = self._settings.tune.thresholds, len(self._readings)
@@ -111,9 +102,3 @@ class Tuner:
         ]
         f1 = entity_counts(self._dev, predicted).f1
         return Trial(threshold, weight, f1, rate, scorer, predicted)
-
-
-def best_trial(trials: Sequence[Trial], max_lookup_rate: float) -> Trial:
-    """The highest F1 within the budget. A tie goes to the cheaper, so what adds nothing loses."""
-    affordable = (trial for trial in trials if trial.lookup_rate <= max_lookup_rate)
-    return max(affordable, key=lambda trial: (trial.f1, -trial.lookup_rate, -trial.blend))

@@ -20,6 +20,7 @@ _DIGEST_TAG, _INDEX_TAG = "relook.model_sha256", "relook.index"
 _REQUIREMENTS = (
     "elasticsearch",
     "numpy",
+    "onnxruntime",
     "opensearch-py",
     "pydantic",
     "regex",

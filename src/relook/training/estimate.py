@@ -15,16 +15,23 @@ _SHARE_OF_PEAK_SPEED = 0.6
 _START_SECONDS_A_STAGE = 5
 
 
-def training_seconds(settings: Settings, *, texts: int, units: int, subjects: int) -> float | None:
-    """`subjects` counts the entities that may start a relation. None without the encoder."""
+def training_seconds(
+    settings: Settings, *, texts: int, units: int, subjects: int, unlabelled: float = 0
+) -> float | None:
+    """None without the encoder.
+
+    `subjects` counts the entities that may start a relation. `unlabelled` is a multiple of train.
+    """
     if (size := encoder_size(settings.encoder)) is None:
         return None
     layers, width = size
     pieces = units * _PIECES_A_UNIT + (_PROMPT_PIECES if settings.task == "span" else 2) * texts
     knowledge = settings.fusion.knowledge_pieces * texts if settings.knowledge.files else 0
-    total = settings.train.epochs * (
-        pieces + subjects * min(pieces / texts, settings.encoder.window)
-    )
+    an_epoch = pieces + subjects * min(pieces / texts, settings.encoder.window)
+    total = settings.train.epochs * an_epoch
+    if settings.profile == "fast":  # The teacher's one reading costs a third of an epoch.
+        epochs = 1 / 3 + settings.fast.epochs * settings.fast.layers / layers
+        total += epochs * an_epoch * (1 + unlabelled)
     if settings.folds:
         total += (len(settings.folds) - 1) * settings.jackknife.epochs * pieces
         total += settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)

@@ -1,6 +1,6 @@
 """Training the base model and the fold models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,17 +31,10 @@ def train_first_look(
     resume: Path | None = None,
 ) -> Trained:
     """Without `relations`, only entities are taught and scored."""
-    dev_units = [model.splitter.split(document.text) for document in dev]
-    gold = dev if relations else [replace(document, relations=[]) for document in dev]
-
-    def dev_f1() -> float:
-        found = list(map(decode, dev_units, model.read(dev_units)))
-        return overall_f1(gold, link(model, dev_units, found) if relations else found)
-
     return train(
         model,
         first_look_examples(model, documents, relations=relations),
-        dev_f1=dev_f1,
+        dev_f1=dev_scorer(model, dev, relations=relations),
         settings=settings,
         seed=seed,
         title=title,
@@ -49,6 +42,17 @@ def train_first_look(
         storage=storage,
         resume=resume,
     )
+
+
+def dev_scorer(model: Model, dev: Sequence[Document], *, relations: bool) -> Callable[[], float]:
+    units = [model.splitter.split(document.text) for document in dev]
+    gold = dev if relations else [replace(document, relations=[]) for document in dev]
+
+    def dev_f1() -> float:
+        found = list(map(decode, units, model.read(units)))
+        return overall_f1(gold, link(model, units, found) if relations else found)
+
+    return dev_f1
 
 
 def first_look_examples(

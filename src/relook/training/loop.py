@@ -12,7 +12,7 @@ from relook.models.rows import Example
 from relook.progress import progress_bar, say
 from relook.settings import TrainSettings
 from relook.training.state import Checkpoint, Trained, copy_weights, restore_state, save_state
-from relook.training.stepper import Stepper
+from relook.training.stepper import Loss, Stepper
 
 
 def train(
@@ -23,6 +23,7 @@ def train(
     settings: TrainSettings,
     seed: int,
     title: str,
+    loss: Loss | None = None,
     keep: int = 1,
     storage: torch.dtype = torch.float32,
     resume: Path | None = None,
@@ -31,7 +32,7 @@ def train(
     shuffler = random.Random(seed)
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
-    stepper = Stepper(model, settings, steps)
+    stepper = Stepper(model, settings, steps, loss or model.loss)
     dev_f1 = stepper.mixed_precision()(dev_f1)
     trained = Trained([], {"loss": [], "dev_f1": []})
     if resume and resume.is_file():

@@ -1,23 +1,26 @@
 """One step of training: AdamW with warm-up and decay, in mixed precision where there is any."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from relook.errors import RelookError
-from relook.models.batches import by_length, pieces_per_pass
+from relook.models.batches import by_length
 from relook.models.hardware import keep_freed_memory, training_precision
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.settings import TrainSettings
 from relook.training.averaging import AveragedWeights
 
+Loss = Callable[[Sequence[Example]], Tensor]
+
 
 class Stepper:
-    def __init__(self, model: Model, settings: TrainSettings, steps: int) -> None:
-        self.model = model
+    def __init__(self, model: Model, settings: TrainSettings, steps: int, loss: Loss) -> None:
+        self.model, self.loss = model, loss
         self.parameters = list(model.parameters())
         self.device = self.parameters[0].device
         self.precision = training_precision(self.device)
@@ -45,12 +48,7 @@ class Stepper:
         return torch.autocast(self.device.type, self.precision, enabled=mixed)
 
     def step(self, batch: Sequence[Example]) -> float:
-        total = 0.0
-        for part in by_length([len(example) for example in batch], pieces_per_pass(self.device)):
-            with self.mixed_precision():
-                share = self.model.loss([batch[index] for index in part]) * len(part) / len(batch)
-            self.scaler.scale(share).backward()
-            total += share.item()
+        total = self.model.pass_size.fitting(self.device.type, partial(self._gradients, batch))
         if not math.isfinite(total):
             raise RelookError(
                 "training diverged: the loss is not finite. Lower train.learning_rate."
@@ -65,3 +63,14 @@ class Stepper:
         if self.average:
             self.average.update(self.schedule.last_epoch)
         return total
+
+    def _gradients(self, batch: Sequence[Example], pieces: int) -> float:
+        """Sums them over the batch's parts, and gives its loss."""
+        self.optimiser.zero_grad()  # Of an attempt that ran out of memory.
+        total = torch.zeros((), device=self.device)
+        for part in by_length([len(example) for example in batch], pieces):
+            with self.mixed_precision():
+                share = self.loss([batch[index] for index in part]) * len(part) / len(batch)
+            self.scaler.scale(share).backward()
+            total += share.detach()
+        return total.item()

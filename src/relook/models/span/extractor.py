@@ -7,12 +7,13 @@ from typing import Any, cast
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from relook.document import Entity
 from relook.models.alignment import align_nested
-from relook.models.batches import pad
-from relook.models.lattice import Scores
+from relook.models.batches import pad, pad_scores, send
 from relook.models.model import Model
+from relook.models.paths import Scores
 from relook.models.rows import Example, Row
 from relook.models.span.attention import FuzzySpanAttention
 from relook.models.span.grid import SpanGrid
@@ -74,7 +75,7 @@ class SpanExtractor(Model):
         units, present = hidden.take_along_dim(positions[..., None], 1), positions > 0
         if self.attention is not None:
             units = self.attention(units, present)
-        edges = torch.tensor([row.subject or (-1, -1) for row, _ in passes], device=self.device)
+        edges = pad([row.subject or (-1, -1) for row, _ in passes], 0, self.device)
         at_edges = units.take_along_dim(edges.clamp(min=0)[..., None], 1)
         subjects = self.subject((at_edges * (edges >= 0)[..., None]).flatten(1))
         asked = [
@@ -82,7 +83,7 @@ class SpanExtractor(Model):
             for number, (_, lead) in enumerate(passes)
             for prompt, place in zip(lead.prompts, lead.places, strict=True)
         ]
-        owners, prompts, places = torch.tensor(asked, device=self.device).T
+        owners, prompts, places = pad(asked, 0, self.device).T
         questions = hidden[owners, places] + self.prompt_embedding(prompts) + subjects[owners]
         return self.pointers(units, present, questions, owners)
 
@@ -105,9 +106,17 @@ class SpanExtractor(Model):
                         gold[len(weights) + prompt, start, length - 1] = 1.0
             weights += [example.weights] * row.prompt_count
         each = span_loss(
-            pointed, gold.to(self.device), pad(weights, 0.0, self.device), self.settings
+            pointed, send(gold, self.device), pad(weights, 0.0, self.device), self.settings
         )
         return each.sum() / len(examples)
+
+    def imitation_loss(self, examples: Sequence[Example]) -> Tensor:
+        """The cross-entropy with each span's taught probability, summed as in `loss`."""
+        pointed = self([example.row for example in examples])
+        prompts = [one for example in examples for one in example.targets.swapaxes(0, 1)]
+        taught = pad_scores(prompts, self.device).sigmoid()
+        each = binary_cross_entropy_with_logits(pointed.spans, taught, reduction="none")
+        return (each * pointed.present[..., None]).sum() / len(examples)
 
     def constrain(self) -> None:
         if self.attention is not None:
@@ -117,7 +126,10 @@ class SpanExtractor(Model):
         no_units = np.empty((0, len(self.schema.labels), self.settings.max_length), np.float32)
         return SpanGrid(np.concatenate([no_units, *scores]), self.schema)
 
-    def _score_together(self, rows: Sequence[Row]) -> list[Scores]:
+    def _score_together(self, rows: Sequence[Row]) -> Tensor:
+        return self(rows).spans
+
+    def _each_row(self, scores: Scores, rows: Sequence[Row]) -> Iterable[Scores]:
         """Log-odds, [first unit, prompt, length - 1]."""
-        counts = [cast(PromptedRow, row).prompt_count for row in rows]
-        return [one.transpose(0, 1).numpy() for one in self(rows).spans.cpu().split(counts)]
+        ends = np.cumsum([cast(PromptedRow, row).prompt_count for row in rows])
+        return [one.swapaxes(0, 1) for one in np.split(scores, ends[:-1])]

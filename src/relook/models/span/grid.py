@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from relook.models.lattice import Scores
+from relook.models.paths import Scores
 from relook.models.span.schema import Schema
 from relook.models.tags import Span
 

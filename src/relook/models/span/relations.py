@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from relook.document import Document, Relation
-from relook.models.lattice import Scores
 from relook.models.model import Model
+from relook.models.paths import Scores
 from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example
 from relook.models.span.extractor import Answers, SpanExtractor
 from relook.models.span.grid import probabilities

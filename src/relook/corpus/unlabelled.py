@@ -20,31 +20,40 @@ InputFormat = Literal["auto", "text", "jsonl"]
 Input = dict[str, Any] | RelookError
 
 
-def read_inputs(source: Path, encoding: str, kind: InputFormat, limit: int) -> Iterator[Input]:
-    """The first line that is not empty settles whether the input is text, JSON lines or a list."""
+def read_inputs(
+    source: Path, encoding: str, kind: InputFormat, limit: int, option: str = "--encoding"
+) -> Iterator[Input]:
+    """The first line that is not empty settles whether the input is text, JSON lines or a list.
+
+    `option` is where the user sets the encoding: a flag, or a setting.
+    """
     name = Path("standard input") if source == STANDARD_INPUT else source
     suffixes = set(map(str.lower, source.suffixes))
     if kind == "auto" and suffixes & {".csv", ".tsv"}:
+        by_row = " To read each row as a text, add --format text." if option[0] == "-" else ""
         raise RelookError(
             f"{name}: a table's columns are not read. Save the texts alone, one a line, or as "
-            "JSON lines. To read each row as a text, add --format text."
+            f"JSON lines.{by_row}"
         )
-    with open_text(source, encoding, "--encoding") as file:
+    with open_text(source, encoding, option) as file:
         lines = numbered_lines(file, name)
         opening = _through_first_filled(lines)
         first = opening[-1][1] if opening else ""
         if _UTF_16.search(first):  # Then no later line can be read either.
-            check_decoded(first, name, len(opening), encoding, "--encoding")
+            check_decoded(first, name, len(opening), encoding, option)
         looks_like_json = _JSON_OPENING.match(first) or suffixes & {".json", ".jsonl", ".ndjson"}
         is_json = kind == "jsonl" or (kind == "auto" and bool(looks_like_json))
         if is_json and first.lstrip().startswith("["):
-            yield from _listed([*opening, *lines], name, encoding, limit)
+            whole = [*opening, *lines]
+            for number, line in whole:
+                check_decoded(line, name, number, encoding, option)
+            yield from (_checked(value, place, limit) for place, value in json_values(whole, name))
             return
         for number, line in chain(opening, lines):
             if line.strip() or not is_json:
                 place = f"{name}, line {number}"
                 try:
-                    check_decoded(line, name, number, encoding, "--encoding")
+                    check_decoded(line, name, number, encoding, option)
                     yield _checked(parse_json(line, place) if is_json else line, place, limit)
                 except RelookError as error:
                     yield error
@@ -57,12 +66,6 @@ def _through_first_filled(lines: Iterator[tuple[int, str]]) -> list[tuple[int, s
         if line.strip():
             break
     return opening
-
-
-def _listed(lines: list[tuple[int, str]], name: Path, encoding: str, limit: int) -> Iterator[Input]:
-    for number, line in lines:
-        check_decoded(line, name, number, encoding, "--encoding")
-    return (_checked(value, place, limit) for place, value in json_values(lines, name))
 
 
 def _checked(value: Any, place: str, limit: int) -> Input:

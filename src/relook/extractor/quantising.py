@@ -1,0 +1,71 @@
+"""Giving a model folder its int8 encoders, if dev allows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from relook.document import Document
+from relook.errors import warn
+from relook.evaluation.scores import entity_counts, overall_f1, share
+from relook.extractor.folder import Int8Check, read_model_manifest, write_model_manifest
+from relook.extractor.loading import load_looks
+from relook.extractor.looks import Looks
+from relook.models.families import load_model
+from relook.models.int8.export import export_int8
+from relook.models.model import INT8_FILE, Model
+from relook.models.rows import Row
+from relook.settings import TuneSettings
+
+MAX_F1_DROP = 0.003
+_CALIBRATION_TEXTS = 32
+
+
+class _OnDev(NamedTuple):
+    f1: float
+    precision: float
+    lookup_rate: float
+
+
+def add_int8(folder: Path, dev: Sequence[Document], limits: TuneSettings) -> None:
+    manifest, looks = read_model_manifest(folder), load_looks(folder, "fp32")
+    models = {"base": looks.base} | ({"fusion": looks.second.model} if looks.second else {})
+    before = _measure(looks, dev)
+    try:
+        for name, model in models.items():
+            export_int8(model, _typical_rows(model, dev), folder / name / INT8_FILE)
+            _read_any_length(folder / name, hinted=model.label_embedding is not None)
+    except Exception as error:  # Any part of any encoder may defeat the exporter or the runtime.
+        cause = str(error).strip().partition("\n")[0][:200]
+        warn(f"the encoder cannot be exported to int8 ({cause}). A CPU will use fp32.")
+        check = None
+    else:
+        after = _measure(load_looks(folder, "int8"), dev)
+        kept = (
+            before.f1 - after.f1 <= MAX_F1_DROP
+            and after.precision >= limits.min_precision
+            and after.lookup_rate <= limits.max_lookup_rate
+        )
+        check = Int8Check(fp32_f1=before.f1, int8_f1=after.f1, kept=kept)
+    if not (check and check.kept):
+        for name in models:
+            (folder / name / INT8_FILE).unlink(missing_ok=True)
+    write_model_manifest(folder, manifest.model_copy(update={"int8": check}))
+
+
+def _measure(looks: Looks, dev: Sequence[Document]) -> _OnDev:
+    traces = looks.trace((document.text for document in dev), fall_back=False)
+    found, looked_up = zip(*((trace.final, trace.looked_up) for trace in traces), strict=True)
+    precision = entity_counts(dev, found).precision
+    return _OnDev(overall_f1(dev, found), precision, share(sum(looked_up), len(dev)))
+
+
+def _typical_rows(model: Model, dev: Sequence[Document]) -> list[Row]:
+    texts = (model.splitter.split(d.text) for d in dev[:: len(dev) // _CALIBRATION_TEXTS + 1])
+    return [model.row(t.pieces[w.start : w.end]) for t in texts for w in model.windows(t)[:1]]
+
+
+def _read_any_length(folder: Path, *, hinted: bool) -> None:
+    """A trace may hold its own input's length as a constant, which dev's lengths need not show."""
+    model = load_model(folder, second_look=hinted, int8=True)
+    piece = (model.framing.unknown_id,)
+    model.score([model.row([piece] * length) for length in (1, min(model.room(0), 1024))])

@@ -1,0 +1,1 @@
+"""Encoders in 8-bit integers, for ONNX Runtime on a CPU."""

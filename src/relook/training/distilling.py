@@ -1,0 +1,58 @@
+"""Teaching a model of few layers to give the base model's scores."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from relook.document import Document
+from relook.models.alignment import decode
+from relook.models.model import Model
+from relook.models.rows import Example
+from relook.models.span.relations import relation_examples
+from relook.progress import progress_bar
+from relook.settings import Settings
+from relook.text.chunks import in_chunks
+from relook.training.first_look import dev_scorer
+from relook.training.loop import train
+from relook.training.state import Trained
+
+
+def distil(
+    student: Model,
+    teacher: Model,
+    texts: Sequence[str],
+    dev: Sequence[Document],
+    settings: Settings,
+    resume: Path | None = None,
+) -> Trained:
+    """The student starts as the teacher's first layers under the teacher's head."""
+    taught = teacher.state_dict()
+    student.load_state_dict({name: taught[name] for name in student.state_dict()})
+    examples = list(imitation_examples(teacher, texts))
+    teacher.cpu()
+    return train(
+        student,
+        examples,
+        loss=student.imitation_loss,
+        dev_f1=dev_scorer(student, dev, relations=settings.task == "span"),
+        settings=settings.train.model_copy(update=settings.fast.model_dump(exclude={"layers"})),
+        seed=settings.seed,
+        title="student",
+        resume=resume,
+    )
+
+
+def imitation_examples(teacher: Model, texts: Sequence[str]) -> Iterator[Example]:
+    """Each window, and each subject that the teacher finds, with the teacher's scores."""
+    with progress_bar("teacher", total=len(texts)) as advance:
+        for chunk in in_chunks(texts):
+            split = list(map(teacher.splitter.split, chunk))
+            rows = [
+                teacher.row(u.pieces[w.start : w.end]) for u in split for w in teacher.windows(u)
+            ]
+            if teacher.relation_labels:
+                for units, outcome in zip(split, teacher.read(split), strict=True):
+                    asked = relation_examples(teacher, units, decode(units, outcome))
+                    rows += [example.row for example in asked]
+            for row, scores in zip(rows, teacher.score(rows), strict=True):
+                yield Example(row, scores.copy(), [1.0] * len(scores))
+            advance(len(chunk))

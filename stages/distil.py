@@ -1,0 +1,25 @@
+"""For the fast profile, teach a small first look to imitate the base model."""
+
+from relook.pipeline import layout
+from relook.settings import Settings
+from relook.storage import read_documents, read_records, replacing, write_json
+
+
+def main(settings: Settings) -> dict[str, list[float]]:
+    with replacing(layout.STUDENT) as folder:
+        write_json(folder / "training.json", {"profile": settings.profile})
+        if settings.profile != "fast":
+            return {}
+        # Slow to import, and most runs have left by now.
+        from relook.models.families import load_model, new_model
+        from relook.pipeline.resuming import resumable
+        from relook.training.distilling import distil
+
+        corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+        texts = [*(document.text for document in corpus), *read_records(layout.UNLABELLED)]
+        encoder = settings.encoder.model_copy(update={"layers": settings.fast.layers})
+        student = new_model(corpus, encoder, settings.span_in_use, seed=settings.seed)
+        with resumable("distil") as resume:
+            trained = distil(student, load_model(layout.BASE), texts, dev, settings, resume)
+            student.save(folder, trained.checkpoints[0].weights)
+    return trained.curves

@@ -1,0 +1,117 @@
+# The pipeline. `relook stage NAME` runs Relook's stages/NAME.py.
+# artifacts/plan/NAME.json holds digests of the library code and the users' files behind a stage.
+# Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
+vars:
+  - workspace_format: 2
+
+stages:
+  plan:
+    cmd: relook stage plan
+    always_changed: true
+    outs:
+      - artifacts/plan: {cache: false, persist: true}
+      - artifacts/logs/plan.json: {cache: false}
+
+  # DVC deletes a stage's outputs before it runs. `persist` keeps them if a file is refused.
+  prepare:
+    cmd: relook stage prepare
+    deps: [artifacts/plan/prepare.json]
+    params: [task, seed, folds, data, span]
+    outs:
+      - artifacts/corpus: {persist: true}
+      - artifacts/logs/prepare.json: {persist: true}
+
+  index:
+    cmd: relook stage index
+    deps: [artifacts/plan/index.json]
+    params: [knowledge]
+    outs:
+      - artifacts/index: {persist: true}
+      - artifacts/logs/index.json: {persist: true}
+
+  train_base:
+    cmd: relook stage train_base
+    meta: {pool: gpu}
+    deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl]
+    params: [task, seed, encoder, span, train]
+    outs: [artifacts/base, artifacts/logs/train_base.json]
+
+  distil:
+    cmd: relook stage distil
+    meta: {pool: gpu}
+    deps: [artifacts/plan/distil.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/corpus/unlabelled.jsonl, artifacts/base]
+    params: [task, profile, seed, encoder, span, train, fast]
+    outs: [artifacts/student, artifacts/logs/distil.json]
+
+  train_fold:
+    foreach: ${folds}
+    do:
+      cmd: relook stage train_fold ${item}
+      meta: {pool: gpu}
+      deps: [artifacts/plan/train_fold.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+             artifacts/corpus/folds.json]
+      params: [task, seed, encoder, span, train, jackknife]
+      outs: ["artifacts/folds/${item}", "artifacts/logs/train_fold-${item}.json"]
+
+  sample:
+    foreach: ${folds}
+    do:
+      cmd: relook stage sample ${item}
+      meta: {pool: gpu}
+      deps: [artifacts/plan/sample.json, artifacts/corpus/train.jsonl, "artifacts/folds/${item}"]
+      params: [sample]
+      outs: ["artifacts/samples/${item}", "artifacts/logs/sample-${item}.json"]
+
+  retrieve:
+    cmd: relook stage retrieve
+    deps: [artifacts/plan/retrieve.json, artifacts/index, artifacts/samples]
+    params: [folds, retrieve]
+    outs: [artifacts/retrieved.jsonl, artifacts/logs/retrieve.json]
+
+  train_fusion:
+    cmd: relook stage train_fusion
+    meta: {pool: gpu}
+    deps: [artifacts/plan/train_fusion.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/index, artifacts/base, artifacts/retrieved.jsonl]
+    params: [task, seed, encoder, span, train, sample, retrieve, fusion]
+    outs: [artifacts/fusion, artifacts/logs/train_fusion.json]
+
+  tune:
+    cmd: relook stage tune
+    meta: {pool: gpu}
+    deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
+           artifacts/student, artifacts/samples, artifacts/fusion]
+    params: [profile, sample, retrieve, fusion, tune]
+    outs: [artifacts/tuning.json, artifacts/logs/tune.json]
+
+  package:
+    cmd: relook stage package
+    deps: [artifacts/plan/package.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
+           artifacts/student, artifacts/fusion, artifacts/tuning.json]
+    params: [task, profile, sample, retrieve, fusion, tune, package]
+    outs: [artifacts/model, artifacts/logs/package.json]
+
+  evaluate:
+    cmd: relook stage evaluate
+    meta: {pool: gpu}
+    deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
+           artifacts/model]
+    outs: [artifacts/details.json, artifacts/logs/evaluate.json]
+    metrics: [reports/metrics.json]
+
+  report:
+    cmd: relook stage report
+    always_changed: true
+    deps: [reports/metrics.json, artifacts/details.json, artifacts/tuning.json]
+    outs:
+      - reports/plots
+      - reports/report.html: {cache: false}
+      - reports/run.json: {cache: false}
+
+plots:
+  - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: reports/plots/lines.json}
+  - reports/plots/precision.json: {x: recall, y: precision, template: reports/plots/lines.json}
+  - reports/plots/reliability.json: {x: score, y: precision, template: reports/plots/lines.json}
+  - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: reports/plots/lines.json}
+  - reports/plots/loss.json: {x: epoch, y: loss, template: reports/plots/lines.json}

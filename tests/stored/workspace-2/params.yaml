@@ -1,0 +1,122 @@
+# Every setting. Relook's docs/settings.md explains them. Paths count from this folder.
+# tagger for flat entities; span for nested ones, relations and sentiment triplets.
+task: tagger
+# fast distils a small first look, which hands only its doubts to a full-size model.
+profile: full
+seed: 13
+# [] trains the first look alone.
+folds: [0, 1, 2]
+
+data:
+  train: examples/harbour/train.conll
+  dev: examples/harbour/dev.conll
+  test: examples/harbour/test.conll
+  # Files of plain text, one text a line, for profile: fast.
+  unlabelled: []
+  # With dev: null, this share of train becomes dev.
+  dev_share: 0.1
+  train_limit: null
+  fraction: 1.0
+  seed: null
+  encoding: utf-8
+  # Set the rest only when a message asks for it.
+  format: auto
+  offsets: auto
+  token_column: null
+  tag_column: null
+  tag_names: null
+
+knowledge:
+  files: [examples/harbour/knowledge.csv]
+  encoding: utf-8
+  format: auto
+  # embedded, elasticsearch, opensearch, or web (which sends text out). All but the first need url.
+  source: embedded
+  url: null
+  index: relook
+
+encoder:
+  name: sentence-transformers/all-MiniLM-L6-v2
+  layers: null
+  window: 256
+  units: auto
+
+# Only for task: span.
+span:
+  # Readable wordings of labels, such as {Work_For: works for}.
+  prompts: {}
+  ask: together
+  max_length: 32
+  fuzzy_loss: true
+  sigma: 0.5
+  step: 0.3
+  threshold: 0.3
+  loss_weight: 0.01
+  loss_sides: both
+  fuzzy_attention: true
+  heads: 8
+  max_span: 30
+  ramp: 32
+  mask: linear
+  attention_sides: left
+
+train:
+  epochs: 4
+  batch_size: 16
+  learning_rate: 1.0e-4
+  head_learning_rate: 2.0e-3
+  warmup: 0.1
+  average: false
+
+# Only for profile: fast.
+fast:
+  layers: 3
+  epochs: 4
+  learning_rate: 1.0e-4
+
+# The fold models.
+jackknife:
+  epochs: 4
+  checkpoints: 3
+
+sample:
+  # marginal, top_k (with paths) or mc_dropout (with passes).
+  sampler: marginal
+  threshold: 0.05
+  paths: 4
+  passes: 8
+  overlap: 0.5
+  components: together
+  uncertainty: true
+
+retrieve:
+  hits: 3
+
+fusion:
+  epochs: 6
+  knowledge_pieces: 48
+  # false gives the no-knowledge control.
+  retrieval: true
+  label_embedding: true
+  alpha: 0.1
+
+tune:
+  thresholds: [0.02, 0.05, 0.1, 0.2, 0.3]
+  blends: [0.3, 0.5, 0.7, 1.0]
+  scorer: true
+  # The share of texts that may be looked up, and the precision to reach, both on dev.
+  max_lookup_rate: 1.0
+  min_precision: 0.0
+  # How far under the base model's dev F1 profile: fast may stay.
+  max_f1_loss: 0.005
+
+package:
+  # auto is int8 on a CPU, if dev F1 holds, and bf16 on a GPU. Or fp32.
+  precision: auto
+
+tracking:
+  # null is MLFLOW_TRACKING_URI, or else mlflow.db in this folder.
+  uri: null
+  experiment: relook
+  # The name in the model registry. null registers nothing.
+  model: relook

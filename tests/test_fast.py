@@ -1,0 +1,104 @@
+"""The fast profile's parts. test_pipeline.py runs it whole."""
+
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file, save_file
+from support import linked, marked
+
+from relook.corpus.corpus import load_unlabelled
+from relook.errors import RelookError
+from relook.evaluation.scores import entity_items
+from relook.extractor.folder import read_model_manifest, write_model
+from relook.extractor.loading import load_looks
+from relook.models.families import new_model
+from relook.scorer.choosing import Trial, cheapest_trial
+from relook.scorer.weights import Scorer
+from relook.settings import Settings
+from relook.training.distilling import distil, imitation_examples
+from relook.training.first_look import dev_scorer, train_first_look
+
+CORPUS = [
+    linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")]),
+    linked("a port has a ship", [(2, 6, "B"), (13, 17, "A")]),
+    linked("it left", []),
+]
+
+
+def settings_with(encoder="", unlabelled=(), **sections):
+    data = {"train": "", "unlabelled": list(map(str, unlabelled))}
+    fixed = {"profile": "fast", "data": data, "encoder": {"name": str(encoder)}}
+    return Settings.model_validate(fixed | sections)
+
+
+@pytest.mark.parametrize("task", ["tagger", "span"])
+def test_a_student_learns_its_teachers_answers_from_text_alone(tiny_encoder, task):
+    rates = {"epochs": 50, "learning_rate": 5e-3}
+    settings = settings_with(
+        tiny_encoder, task=task, train=rates | {"head_learning_rate": 1e-2}, fast=rates
+    )
+    relations, texts = task == "span", [document.text for document in CORPUS]
+    teacher = new_model(CORPUS, settings.encoder, settings.span_in_use, seed=0)
+    options = {"settings": settings.train, "seed": 0, "title": "", "relations": relations}
+    train_first_look(teacher, CORPUS, CORPUS[:1], **options)
+    assert dev_scorer(teacher, CORPUS, relations=relations)() == 1
+    small = settings.encoder.model_copy(update={"layers": 1})
+    student = new_model(CORPUS, small, settings.span_in_use, seed=1)
+    examples = list(imitation_examples(teacher, texts))
+    assert len(examples) == (5 if relations else 3)  # A subject in each of two texts.
+    teacher.imitation_loss(examples).backward()
+    assert max(p.grad.abs().max() for p in teacher.parameters() if p.grad is not None) < 1e-4
+    trained = distil(student, teacher, texts, CORPUS, settings)
+    assert trained.curves["dev_f1"][-1] == 1
+    assert trained.curves["loss"][-1] < np.max(trained.curves["loss"]) / 2
+
+
+def test_the_cheapest_way_that_is_good_enough_wins(capsys):
+    figures = [(0.70, 0.0, 0.0), (0.78, 0.1, 0.3), (0.79, 0.3, 0.3), (0.81, 0.2, 0.6)]
+    trials = [Trial(0.1, 0.5, f1, rate, Scorer(), [], cost) for f1, rate, cost in figures]
+    wishes = [(1.0, 0.7), (1.0, 0.75), (0.2, 0.75), (1.0, 0.8)]
+    chosen = [cheapest_trial(trials, budget, wanted_f1=f1).f1 for budget, f1 in wishes]
+    assert (chosen, capsys.readouterr().err) == ([0.70, 0.79, 0.78, 0.81], "")
+    assert cheapest_trial(trials, 1.0, wanted_f1=0.9).f1 == 0.81
+    assert "does not reach a dev F1 of 90.0" in capsys.readouterr().err
+
+
+def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):
+    files = [file("\ufeffnew\r\n\r\nOF DEV\r\n"), file([{"text": "of test"}, "newer"], "b.jsonl")]
+    splits = {"dev": [marked("of dev")], "test": [marked("of [test|X]")]}
+    assert load_unlabelled(settings_with(unlabelled=files), splits) == ["new", "newer"]
+    assert "1 texts, without 1 that are labelled" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        (b"a\n\xff\n", "a.txt", r"a\.txt, line 2.*data\.encoding"),
+        ([{"words": "a"}], "a.jsonl", 'line 1: the record has no "text"'),
+        ("id,text", "a.csv", r"columns are not read.*JSON lines\.$"),
+        ("a" * 101, "a.txt", "over the limit of 100 characters"),
+    ],
+)
+def test_bad_unlabelled_text_is_refused_with_its_cause(file, monkeypatch, content, name, cause):
+    monkeypatch.setattr("relook.corpus.corpus.MAX_UNLABELLED_CHARACTERS", 100)
+    with pytest.raises(RelookError, match=cause):
+        load_unlabelled(settings_with(unlabelled=[file(content, name)]), {})
+
+
+def test_a_base_model_as_second_look_gives_its_own_answer_and_needs_no_index(folders, tmp_path):
+    shutil.copytree(folders / "base", tmp_path / "student")
+    weights = load_file(folders / "base/model.safetensors")
+    weights["head.3.weight"] = weights["head.3.weight"].flip(0) / 10
+    save_file(weights, tmp_path / "student/model.safetensors")
+    manifest = read_model_manifest(folders / "marginal")
+    parts = {"fusion": folders / "base", "index": folders / "index"}
+    handing = manifest.model_copy(update={"blend": 1.0, "second_look": "base"})
+    write_model(tmp_path / "fast", handing, base=tmp_path / "student", **parts)
+    alone = manifest.model_copy(update={"blend": 0.0})
+    write_model(tmp_path / "alone", alone, base=folders / "base", **parts)
+    (trace,) = load_looks(tmp_path / "fast").trace(["岑望舒去了青岚市。"])
+    (expected,) = load_looks(tmp_path / "alone").trace(["岑望舒去了青岚市。"])
+    assert trace.reading.outcome.best != expected.reading.outcome.best
+    assert entity_items(trace.final) == entity_items(expected.final)
+    assert not (tmp_path / "fast/index").exists()

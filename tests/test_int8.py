@@ -1,0 +1,122 @@
+"""The int8 encoders, and the check on dev that decides whether a model keeps them."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from support import CASES, linked, read_lines_of_json
+
+import relook
+from relook.extractor import quantising
+from relook.extractor.folder import read_model_manifest
+from relook.extractor.loading import load_looks
+from relook.extractor.quantising import add_int8
+from relook.models.families import load_model, new_model
+from relook.models.int8.export import export_int8
+from relook.models.model import INT8_FILE
+from relook.models.span.relations import relation_examples
+from relook.settings import EncoderSettings, SpanSettings, TuneSettings
+
+AWKWARD = [case["text"][:400] for case in read_lines_of_json(CASES / "texts.jsonl")]
+
+
+def own_predictions(folder):
+    """As gold, they give fp32 an F1 of 1."""
+    return [trace.final for trace in load_looks(folder, "fp32").trace(AWKWARD)]
+
+
+@pytest.fixture
+def folder(folders, tmp_path):
+    return shutil.copytree(folders / "marginal", tmp_path / "model")
+
+
+@pytest.fixture(scope="module")
+def quantised(folders, tmp_path_factory):
+    folder = shutil.copytree(folders / "marginal", tmp_path_factory.mktemp("int8") / "model")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(quantising, "MAX_F1_DROP", 1.0)  # Untrained models are full of near ties.
+        add_int8(folder, own_predictions(folder), TuneSettings())
+    return folder
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU does not use int8")
+def test_both_looks_use_int8_and_load_no_other_encoder(quantised):
+    looks = load_looks(quantised)
+    models = (looks.base, looks.second.model)
+    assert [(model.runtime, model.encoder) for model in models] == [("int8", None)] * 2
+    check = read_model_manifest(quantised).int8
+    assert check.fp32_f1 == 1
+    assert check.int8_f1 > 0.9
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_rows_encoding_is_the_same_to_the_bit_in_any_batch(quantised, monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    model = load_model(quantised / "base", int8=True)
+    texts = ["青岚市在", "去了。，", "a", "the ship left . " * 9, "已发往。"]
+    rows = [model.row(model.splitter.split(text).pieces) for text in texts]
+    for row, together in zip(rows, model.encode(rows), strict=True):
+        assert together[: len(row.ids)].equal(model.encode([row])[0])
+
+
+@pytest.mark.parametrize("span", [None, SpanSettings()], ids=["tagger", "span"])
+def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(tiny_encoder, tmp_path, span):
+    document = linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")])
+    settings = EncoderSettings(name=str(tiny_encoder))
+    model = new_model([document], settings, span, seed=0, second_look=True).eval()
+    torch.nn.init.normal_(model.label_embedding.weight[1:], std=0.05)
+    model.encoder.embeddings.LayerNorm.weight.data[3] = 30  # As in BERT, one channel stands out.
+    model.save(tmp_path, model.state_dict())
+    units = model.splitter.split(document.text)
+    rows = [model.row(units.pieces), model.row(units.pieces, [1, 2, 3, 4, 5], [9, 8, 7])]
+    rows += [example.row for example in relation_examples(model, units, document)]
+    expected = model.score(rows)
+    export_int8(model, rows, tmp_path / INT8_FILE)
+    found = load_model(tmp_path, second_look=True, int8=True).score(rows)
+    error = max(np.abs(one - other).max() for one, other in zip(found, expected, strict=True))
+    assert 0 < error < np.abs(expected[0] - expected[1]).max() / 20
+
+
+@pytest.mark.parametrize(
+    ("after", "kept"),
+    [
+        ((0.7975, 0.9, 0.3), True),
+        ((0.7965, 0.9, 0.3), False),
+        ((0.81, 0.89, 0.3), False),
+        ((0.81, 0.9, 0.31), False),
+    ],
+)
+def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, after, kept):
+    figures = iter([(0.8, 0.9, 0.3), after])
+    monkeypatch.setattr(quantising, "_measure", lambda *_: quantising._OnDev(*next(figures)))
+    shutil.rmtree(folder / "fusion")  # One export is enough here.
+    manifest = folder / "model.json"
+    manifest.write_text(manifest.read_text().replace('"blend": 0.5', '"blend": 0.0'))
+    add_int8(folder, [linked("a b", [])], TuneSettings(min_precision=0.9, max_lookup_rate=0.3))
+    assert read_model_manifest(folder).int8.kept == (folder / "base" / INT8_FILE).exists() == kept
+
+
+def test_an_encoder_that_cannot_be_exported_stays_in_fp32(folder, monkeypatch, capsys):
+    before = own_predictions(folder)
+    monkeypatch.setattr(quantising, "export_int8", lambda _, rows, file: file.write_text("no"))
+    add_int8(folder, before, TuneSettings())
+    assert "cannot be exported to int8" in capsys.readouterr().err
+    assert list(folder.rglob("*.onnx")) == []
+    assert relook.load(folder).predict(AWKWARD) == before
+
+
+@pytest.mark.parametrize("damage", [lambda file: file.write_text("cut"), os.remove])
+def test_a_damaged_encoder_is_named(quantised, tmp_path, damage):
+    folder = shutil.copytree(quantised, tmp_path / "model")
+    damage(folder / "fusion" / INT8_FILE)
+    with pytest.raises(relook.RelookError, match=f"damaged.*{INT8_FILE}"):
+        load_looks(folder, "int8")
+
+
+def test_a_swap_of_knowledge_keeps_int8(quantised, cli, tmp_path):
+    new = tmp_path / "model"
+    assert cli("knowledge", "swap", quantised, quantised / "index", "--out", new).code == 0
+    assert relook.load(new).predict(AWKWARD) == relook.load(quantised).predict(AWKWARD)
