@@ -7,7 +7,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import torch
 from support import needs_cuda
 
 from relook.models.lattice import Lattice
@@ -87,7 +86,7 @@ def test_texts_decoded_together_with_numpy_or_torch_agree_with_enumeration(devic
     rng = np.random.default_rng(0)
     texts = [np.log(rng.dirichlet(np.full(len(NAMES), 0.6), size=n)) for n in (2, 0, 4, 1, 3, 4, 1)]
     lattices = [Lattice(scores.copy(), TAGS) for scores in texts]
-    Lattice.decode_together(lattices, device and torch.device(device))
+    Lattice.decode_together(lattices, device)
     for scores, lattice in zip(texts, lattices, strict=True):
         paths = every_legal_path(scores)
         assert lattice.best == paths[0][1]

@@ -12,7 +12,6 @@ from relook.pipeline.plan import workspace_settings
 from relook.pipeline.presets.catalogue import PRESETS, find_preset
 from relook.pipeline.presets.entities import PAPER_SETTINGS
 from relook.pipeline.presets.relations import SPAN_SETTINGS
-from relook.pipeline.runner import run_pipeline, run_stage
 from relook.settings import Task
 
 
@@ -84,9 +83,13 @@ def run(
     arguments: Annotated[list[str] | None, typer.Argument(help="Passed to `dvc repro`.")] = None,
 ) -> None:
     """Run this workspace's pipeline. Only stages whose inputs changed run again."""
+    from relook.pipeline.runner import run_pipeline
+
     raise typer.Exit(run_pipeline(arguments or []))
 
 
 def stage(name: str, fold: Annotated[int | None, typer.Argument()] = None) -> None:
     """Run one stage. This is what dvc.yaml calls."""
+    from relook.pipeline.runner import run_stage
+
     run_stage(name, fold)

@@ -46,7 +46,7 @@ def _fast_choice(tuned: dict[str, float]) -> str:
     return (
         "The first look is the fast profile's student; the full-size base has dev F1 "
         f"{100 * tuned['full_size_base_f1']:.1f}. "
-        + (handing if tuned["blend"] else "The student needs no second encoder.")
+        + (handing if tuned["blend"] else "It predicts without a second encoder.")
     )
 
 

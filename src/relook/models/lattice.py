@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Self
 
 import numpy as np
-import torch
 
 from relook.models.paths import Paths, Scores, find_paths
 from relook.models.tags import BEGIN, END, INSIDE, SINGLE, Span, TagSet
@@ -28,7 +27,7 @@ class Lattice:
         return np.logaddexp.reduce(passes) - np.log(len(passes))
 
     @staticmethod
-    def decode_together(lattices: Sequence["Lattice"], gpu: torch.device | None = None) -> None:
+    def decode_together(lattices: Sequence["Lattice"], gpu: str | None = None) -> None:
         """Far quicker than to leave each until it is asked for its spans."""
         if waiting := [lattice for lattice in lattices if "_paths" not in vars(lattice)]:
             found = find_paths([lattice.scores for lattice in waiting], waiting[0].tags, gpu)

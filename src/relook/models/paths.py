@@ -4,11 +4,11 @@ A CPU computes them with numpy, and a GPU with torch: only what both spell alike
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from relook.models.tags import TagSet
@@ -31,10 +31,8 @@ class Paths(NamedTuple):
     steps: Scores
 
 
-def find_paths(
-    texts: Sequence[Scores], tags: TagSet, gpu: torch.device | None = None
-) -> list[Paths]:
-    """Each text is its log-probabilities, [units, tags]."""
+def find_paths(texts: Sequence[Scores], tags: TagSet, gpu: str | None = None) -> list[Paths]:
+    """Each text is its log-probabilities, [units, tags]. `gpu` names a torch device."""
     lengths = np.array([len(text) for text in texts], int)
     # All first units lie together, then all second ones. Longer texts come first in each block.
     ranks = np.argsort(np.argsort(-lengths, kind="stable"))
@@ -56,14 +54,14 @@ def find_paths(
 
 
 class _Solver:
-    def __init__(self, tags: TagSet, edges: list[int], gpu: torch.device | None) -> None:
+    def __init__(self, tags: TagSet, edges: list[int], gpu: str | None) -> None:
         self._tags, self._gpu = tags, gpu
-        self._library: Any = torch if gpu else np
+        self._library: Any = import_module("torch") if gpu else np
         self._blocks = [slice(*pair) for pair in pairwise(edges)]
         self._texts = edges[1] if self._blocks else 0
 
     def put(self, array: NDArray[Any]) -> Any:
-        return torch.tensor(array, device=self._gpu) if self._gpu else array
+        return self._library.tensor(array, device=self._gpu) if self._gpu else array
 
     def viterbi(self, scores: Any) -> Any:
         """A tag follows the best tag that ends an entity or, within one, its label's B or I."""

@@ -66,7 +66,7 @@ class Tagger(Model):
     def decode_together(self, outcomes: Sequence[Lattice]) -> None:
         # A step of decoding costs a GPU the same for one text as for thousands.
         on_gpu = self.device.type == "cuda" and len(outcomes) >= _TEXTS_WORTH_A_GPU
-        Lattice.decode_together(outcomes, self.device if on_gpu else None)
+        Lattice.decode_together(outcomes, str(self.device) if on_gpu else None)
 
     def _score_together(self, rows: Sequence[Row]) -> Tensor:
         return self(rows)

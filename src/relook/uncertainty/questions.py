@@ -2,13 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from relook.models.model import Model
 from relook.settings import SampleSettings
 from relook.text.windows import Window
 from relook.uncertainty.components import Component
-from relook.uncertainty.readings import Reading
+
+if TYPE_CHECKING:  # `retrieve` reads questions, and need not wait for torch.
+    from relook.models.model import Model
+    from relook.uncertainty.readings import Reading
 
 # More would leave each too little of the room for knowledge.
 MAX_COMPONENTS_A_PASS = 6
@@ -36,7 +38,7 @@ class Question(NamedTuple):
 
 
 def ask(
-    model: Model, reading: Reading, components: Sequence[Component], settings: SampleSettings
+    model: "Model", reading: "Reading", components: Sequence[Component], settings: SampleSettings
 ) -> list[Question]:
     """Questions for each window whose core has a component, or for all without `uncertainty`."""
     units = reading.units

@@ -1,0 +1,63 @@
+"""The models that are timed: BERT-base, trained briefly, since speed is what is measured."""
+
+import shutil
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+from record import portable
+
+from relook.errors import RelookError
+from relook.params import changed_params, read_settings
+from relook.pipeline import layout
+from relook.pipeline.runner import run_pipeline
+from relook.pipeline.workspace import Changes, create_workspace, preset_changes
+from relook.storage import read_json
+
+_BRIEF: Changes = {
+    "folds": [0, 1],
+    "train.epochs": 2,
+    "train.average": False,
+    "train.learning_rate": 7e-5,
+    "jackknife.epochs": 2,
+    "jackknife.checkpoints": 1,
+    "fusion.epochs": 1,
+    "fusion.knowledge_pieces": 32,
+    "fast.epochs": 3,
+    "tracking.model": None,
+}
+RECIPES: dict[str, Changes] = {
+    "weibo": _BRIEF,
+    "msra-2k": _BRIEF | {"data.train_limit": 1000, "data.dev_share": 0.01},
+    "wnut17": _BRIEF | {"data.train_limit": 1700},
+}
+_PROFILES = ("full", "fast")
+
+
+def model_of(workspace: Path, profile: str) -> Path:
+    return workspace / "models" / profile
+
+
+def build_models(folder: Path, preset: str, data: Path) -> Path:
+    workspace = folder / preset
+    if not workspace.is_dir():
+        create_workspace(workspace, preset_changes(preset, data) | RECIPES[preset])
+    with chdir(workspace):
+        for profile in _PROFILES:
+            if not model_of(workspace, profile).is_dir():
+                params = changed_params(layout.PARAMS, {"profile": profile})
+                layout.PARAMS.write_text(params, encoding="utf-8")
+                if run_pipeline(["package"]):
+                    raise RelookError(f"{workspace}: the pipeline stopped. Its message is above.")
+                shutil.copytree(layout.MODEL, model_of(workspace, profile))
+    return workspace
+
+
+def describe(workspace: Path) -> dict[str, Any]:
+    settings = read_settings(workspace / layout.PARAMS).model_dump(exclude={"tracking", "profile"})
+    chosen = {}
+    for profile in _PROFILES:
+        manifest = read_json(model_of(workspace, profile) / "model.json")
+        chosen[profile] = {key: manifest[key] for key in ("blend", "second_look", "int8")}
+        chosen[profile]["threshold"] = manifest["sample"]["threshold"]
+    return portable(settings) | {"chosen": chosen}

@@ -1,0 +1,93 @@
+"""Relook's speed beside its peers': `python benchmarks/speed.py FOLDER --data DATA`.
+
+Models and indices are built in FOLDER if they are not there. Each part that is run replaces its
+figures in results/speed.json or, with --gpu, in results/speed-gpu.json.
+"""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from racing import commands, lookups
+from racing.workspaces import RECIPES, build_models, describe
+from record import RESULTS
+
+from relook.pipeline.record import library_commit
+from relook.storage import read_json, write_json
+
+PREDICTORS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look", "full", "fast")
+TRAINERS = ("trainer", "tuned_trainer", "relook")
+
+
+def prediction(options: argparse.Namespace) -> dict[str, Any]:
+    names = [name for name in PREDICTORS if not (options.gpu and name == "bare_int8")]
+    return _race("predicting", names, options, options.texts)
+
+
+def training(options: argparse.Namespace) -> dict[str, Any]:
+    return _race("training", list(TRAINERS), options, options.training_texts)
+
+
+PARTS: dict[str, Callable[[argparse.Namespace], dict[str, Any]]] = {
+    "prediction": prediction,
+    "training": training,
+    "lookups": lambda options: lookups.measure(options.folder, options.data),
+    "streaming": lambda options: commands.streaming(options.folder, options.data),
+    "starting": lambda _: commands.starting(),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=lambda path: Path(path).absolute())
+    parser.add_argument("--data", type=lambda path: Path(path).absolute(), required=True)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--corpora", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--texts", type=int, default=500, help="Test texts to predict.")
+    parser.add_argument("--training-texts", type=int, default=192)
+    parser.add_argument("--gpu", action="store_true", help="Give all contestants the GPU.")
+    options = parser.parse_args()
+    if not options.gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    machine = _in_a_new_process("relook.pipeline.record", "hardware")
+    if options.gpu and not machine["gpu"]:
+        sys.exit("--gpu needs a CUDA device, and torch finds none.")
+    file = RESULTS / ("speed-gpu.json" if options.gpu else "speed.json")
+    for part in options.parts:
+        started, commit = time.monotonic(), library_commit()
+        run = {"metrics": PARTS[part](options), "commit": commit, "hardware": machine}
+        run["seconds"] = round(time.monotonic() - started, 1)
+        write_json(file, (read_json(file) if file.is_file() else {}) | {part: run})
+
+
+def _race(module: str, names: list[str], options: argparse.Namespace, texts: int) -> dict[str, Any]:
+    folders = [build_models(options.folder, corpus, options.data) for corpus in options.corpora]
+    figures = {}
+    for folder in folders:
+        figures[folder.name] = {"params": describe(folder)}
+        for name in names:
+            result = _in_a_new_process(f"racing.{module}", name, folder, texts)
+            print(folder.name, name, result, file=sys.stderr)
+            figures[folder.name][name] = result
+    return figures
+
+
+def _in_a_new_process(module: str, function: str, *arguments: Any) -> Any:
+    """So that no contestant inherits another's threads, memory or imports."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_call, module, function, *arguments).result()
+
+
+def _call(module: str, function: str, *arguments: Any) -> Any:
+    return getattr(import_module(module), function)(*arguments)
+
+
+if __name__ == "__main__":
+    main()
