@@ -66,7 +66,7 @@ def test_the_cheapest_way_that_is_good_enough_wins(capsys):
 
 def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):
     files = [file("\ufeffnew\r\n\r\nOF DEV\r\n"), file([{"text": "of test"}, "newer"], "b.jsonl")]
-    splits = {"dev": [marked("of dev")], "test": [marked("of [test|X]")]}
+    splits = {"train": CORPUS, "dev": [marked("of dev")], "test": [marked("of [test|X]")]}
     assert load_unlabelled(settings_with(unlabelled=files), splits) == ["new", "newer"]
     assert "1 texts, without 1 that are labelled" in capsys.readouterr().err
 
@@ -83,7 +83,15 @@ def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):
 def test_bad_unlabelled_text_is_refused_with_its_cause(file, monkeypatch, content, name, cause):
     monkeypatch.setattr("relook.corpus.corpus.MAX_UNLABELLED_CHARACTERS", 100)
     with pytest.raises(RelookError, match=cause):
-        load_unlabelled(settings_with(unlabelled=[file(content, name)]), {})
+        load_unlabelled(settings_with(unlabelled=[file(content, name)]), {"train": CORPUS})
+
+
+def test_the_limit_on_unlabelled_text_falls_as_a_unit_gets_more_scores(file, monkeypatch):
+    monkeypatch.setattr("relook.corpus.corpus._MAX_SCORES", 6500)
+    files, splits = [file("a" * 101)], {"train": CORPUS}
+    assert load_unlabelled(settings_with(unlabelled=files), splits) == ["a" * 101]
+    with pytest.raises(RelookError, match="limit of 100 characters"):
+        load_unlabelled(settings_with(unlabelled=files, task="span"), splits)
 
 
 def test_a_base_model_as_second_look_gives_its_own_answer_and_needs_no_index(folders, tmp_path):

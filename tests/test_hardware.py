@@ -107,6 +107,23 @@ def test_dropout_drops_its_share_and_follows_the_seed():
     assert dropout.eval()(torch.ones(99)).all()
 
 
+def test_mc_dropout_draws_the_masks_that_stored_models_were_tuned_with():
+    outputs = []
+    for dropout in (QuickDropout(0.1), torch.nn.Dropout(0.1)):
+        torch.manual_seed(0)
+        with torch.no_grad():
+            outputs.append(dropout(torch.ones(500)))
+    assert outputs[0].equal(outputs[1])
+
+
+def test_memory_that_runs_out_outside_a_pass_gets_a_message(cli, monkeypatch):
+    def load(_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    monkeypatch.setattr(loading, "load_looks", load)
+    assert "GPU's memory is too small" in cli("predict", "model").err
+
+
 @needs_cuda
 def test_batches_reach_the_gpu_whole():
     batches = [pad([[n], [n, n]], 0, torch.device("cuda")) for n in range(1000)]

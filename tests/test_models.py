@@ -172,18 +172,24 @@ def test_other_encoder_families_reload_export_and_ignore_padding(tiny_encoder, t
         intermediate_size=64,
         max_position_embeddings=64,
         pad_token_id=0,
+        local_attention=8,
     )
-    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "encoder")
+    torch.manual_seed(0)
+    encoder = transformers.AutoModel.from_config(config)
+    for layer in (one for one in encoder.modules() if isinstance(one, torch.nn.Linear)):
+        torch.nn.init.normal_(layer.weight, std=layer.in_features**-0.5)  # So that each matters.
+    encoder.save_pretrained(tmp_path / "encoder")
     tagger = new_model(
         CORPUS, EncoderSettings(name=str(tmp_path / "encoder"), layers=2), seed=0
     ).eval()
     tagger.save(tmp_path / "saved", tagger.state_dict())
     short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
-    together = load_model(tmp_path / "saved").read([long, short])[1]
-    np.testing.assert_allclose(together.scores, tagger.read([short])[0].scores, atol=1e-4)
+    together = load_model(tmp_path / "saved").read([long, short])
+    np.testing.assert_allclose(together[1].scores, tagger.read([short])[0].scores, atol=1e-4)
     export_int8(tagger, [tagger.row(short.pieces)], tmp_path / "saved" / INT8_FILE)
-    in_int8 = load_model(tmp_path / "saved", int8=True).read([long, short])[1]
-    np.testing.assert_allclose(in_int8.scores, together.scores, atol=0.01)
+    in_int8 = load_model(tmp_path / "saved", int8=True).read([long, short])
+    for found, exact in zip(in_int8, together, strict=True):
+        assert (found.scores - exact.scores).std() < exact.scores.std(0).mean() / 10
 
 
 def test_an_entity_across_a_window_edge_comes_out_whole(tiny_encoder):

@@ -256,7 +256,7 @@ def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
     assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)
 
 
-def test_the_fast_profile_trains_only_a_student_and_packages_it_in_int8(copy):
+def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy):
     changes = {"profile": "fast", "fast.layers": 2, "fast.learning_rate": 3e-3}
     changes |= {"package.precision": "auto", "data.unlabelled": ["more.txt"]}
     (copy / "more.txt").write_text("Have you heard of Quillon ?\n")

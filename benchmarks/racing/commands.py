@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scale import measure
 
+import relook
 from relook.corpus.reader import read_corpus
 from relook.pipeline import layout
 from relook.pipeline.runner import run_pipeline
@@ -19,7 +20,7 @@ SENTENCES = (10_000, 100_000)
 _WORDS_A_SENTENCE = 6
 _REPEATS = 3
 _IMPORT_A_STAGE = """
-import atexit, gc, runpy, sys, relook.cli.main
+import atexit, gc, runpy, sys, relook.cli.main, relook.pipeline.runner
 gc.set_threshold(100_000), atexit.register(gc.freeze)  # As the command does.
 runpy.run_path(sys.argv[1])
 """
@@ -49,6 +50,8 @@ def starting() -> dict[str, float]:
     for script in sorted(layout.bundled("stages").glob("*.py")):
         if not script.stem.startswith("train_"):
             figures[script.stem] = _seconds("-c", _IMPORT_A_STAGE, str(script))
+    quantising = Path(relook.__file__).parent / "extractor" / "quantising.py"
+    figures["package, with int8"] = _seconds("-c", _IMPORT_A_STAGE, str(quantising))
     return figures
 
 

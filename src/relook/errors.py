@@ -2,6 +2,11 @@
 
 import sys
 
+GPU_TOO_SMALL = (
+    "the GPU's memory is too small. Free it, lower encoder.window or encoder.layers, or set "
+    "CUDA_VISIBLE_DEVICES='' to use the CPU."
+)
+
 
 class RelookError(Exception):
     """A problem that the user can fix. The message names the place, the cause and the remedy."""

@@ -17,7 +17,7 @@ from relook.cli import (
     serving,
     workspaces,
 )
-from relook.errors import RelookError
+from relook.errors import GPU_TOO_SMALL, RelookError
 
 app = typer.Typer(
     help="Train extractors that look up what they are unsure of, and read again.",
@@ -53,3 +53,7 @@ def main() -> None:
         app()
     except (RelookError, OSError) as error:
         sys.exit(f"error: {error}")
+    except RuntimeError as error:
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which is slow to import.
+            sys.exit(f"error: {GPU_TOO_SMALL}")
+        raise

@@ -15,6 +15,7 @@ from relook.text.chunks import MAX_TEXT_CHARACTERS
 
 # The teacher's scores for all of it are held in memory.
 MAX_UNLABELLED_CHARACTERS = 20_000_000
+_MAX_SCORES = 800_000_000
 
 
 def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int]]:
@@ -44,7 +45,10 @@ def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> li
     if settings.profile != "fast":
         warn("data.unlabelled is used only with `profile: fast`.")
     labelled = {sentence_key(document) for split in splits.values() for document in split}
-    texts, room, encoding = [], MAX_UNLABELLED_CHARACTERS, settings.data.encoding
+    labels = len({entity.label for document in splits["train"] for entity in document.entities})
+    a_unit = labels * (settings.span.max_length if settings.task == "span" else 4) + 1
+    limit = min(MAX_UNLABELLED_CHARACTERS, _MAX_SCORES // a_unit)
+    texts, room, encoding = [], limit, settings.data.encoding
     for path in map(Path, settings.data.unlabelled):
         found = []
         for record in read_inputs(path, encoding, "auto", MAX_TEXT_CHARACTERS, "data.encoding"):
@@ -53,7 +57,7 @@ def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> li
             if (room := room - len(record["text"])) < 0:
                 raise RelookError(
                     f"{path}: data.unlabelled is over the limit of "
-                    f"{MAX_UNLABELLED_CHARACTERS:,} characters in all. Give a sample."
+                    f"{limit:,} characters in all. Give a sample."
                 )
             if record["text"].strip():
                 found.append(record["text"])

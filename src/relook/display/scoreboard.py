@@ -37,6 +37,8 @@ def verdict(run: dict[str, Any]) -> str:
             if check["kept"]
             else f" A CPU predicts in fp32: int8 did not keep F1, budget and precision ({change})."
         )
+    else:
+        choice += " A CPU predicts in fp32."
     return choice
 
 

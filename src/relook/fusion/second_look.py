@@ -1,6 +1,6 @@
 """Looking up what is in doubt, reading again, and blending the two looks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from relook.document import Hit
@@ -9,6 +9,7 @@ from relook.knowledge.source import KnowledgeSource, look_up
 from relook.models.alignment import Outcome
 from relook.models.model import Model
 from relook.models.paths import Scores
+from relook.models.rows import Row
 from relook.settings import FusionSettings
 from relook.text.windows import Window
 from relook.uncertainty.questions import Question
@@ -33,30 +34,32 @@ class SecondLook:
         return look_up(self.source, queries, self.hits)
 
     def answer(self, asked: Asked, hits: Mapping[str, Sequence[Hit]]) -> list[Answer]:
-        passes = list(dict.fromkeys((r, q) for r, questions in asked for q in questions))
-        rows = [question_row(self.model, r.units, q, hits, self.settings) for r, q in passes]
-        # Repeated texts give the same row, and so do a window's questions if they go unhinted.
-        keys = [(tuple(row.ids), tuple(row.hints), tuple(row.positions)) for row in rows]
-        distinct = dict(zip(keys, rows, strict=True))
-        scored = dict(zip(distinct, self.model.score(list(distinct.values())), strict=True))
-        scores = {one: scored[key] for one, key in zip(passes, keys, strict=True)}
+        keys, rows = self._rows(asked, hits)
+        scores = dict(zip(rows, self.model.score(list(rows.values())), strict=True))
         answers = []
         for reading, questions in asked:
             windows: dict[Window, list[Scores]] = {}
             for question in questions:
-                windows.setdefault(question.window, []).append(scores[reading, question])
+                windows.setdefault(question.window, []).append(scores[keys[reading, question]])
             answers.append({w: reading.outcome.mean(each) for w, each in windows.items()})
         return answers
 
-    def cost(self, asked: Asked) -> float:
-        """At most how many pieces it reads, for each piece of the texts."""
-        knowledge = self.settings.knowledge_pieces if self.settings.retrieval else 0
-        read = sum(
-            knowledge + sum(map(len, reading.units.pieces[q.window.start : q.window.end]))
-            for reading, questions in asked
-            for q in questions
-        )
+    def cost(self, asked: Asked, hits: Mapping[str, Sequence[Hit]]) -> float:
+        """How many pieces it reads, for each piece of the texts."""
+        read = sum(map(len, self._rows(asked, hits)[1].values()))
         return read / max(sum(len(p) for reading, _ in asked for p in reading.units.pieces), 1)
+
+    def _rows(
+        self, asked: Asked, hits: Mapping[str, Sequence[Hit]]
+    ) -> tuple[dict[tuple[Reading, Question], Hashable], dict[Hashable, Row]]:
+        """Each question's key, and each key's row. Questions that read alike share a row."""
+        keys: dict[tuple[Reading, Question], Hashable] = {}
+        rows: dict[Hashable, Row] = {}
+        for reading, question in dict.fromkeys((r, q) for r, qs in asked for q in qs):
+            row = question_row(self.model, reading.units, question, hits, self.settings)
+            key = keys[reading, question] = (*map(tuple, (row.ids, row.hints, row.positions)),)
+            rows[key] = row
+        return keys, rows
 
 
 def rereading(base: Model) -> SecondLook:

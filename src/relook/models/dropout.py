@@ -11,7 +11,9 @@ _LEVELS = 2**16
 
 class QuickDropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
-        if not self.training or input.device.type != "cpu" or not 0 < self.p < 1:
+        # MC dropout, which needs no gradients, keeps torch's masks: stored models rest on them.
+        is_learning = self.training and torch.is_grad_enabled()
+        if not is_learning or input.device.type != "cpu" or not 0 < self.p < 1:
             return super().forward(input)
         # Seeded from torch, so that its seed and its saved state decide the mask.
         bits = np.random.SFC64(int(torch.randint(2**62, ())))

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import torch
 
-from relook.errors import RelookError, warn
+from relook.errors import GPU_TOO_SMALL, RelookError, warn
 
 Result = TypeVar("Result")
 
@@ -26,10 +26,6 @@ class PassSize:
                 return work(pieces)
             except torch.OutOfMemoryError:
                 if pieces <= _FEWEST_PIECES:
-                    raise RelookError(
-                        "the GPU's memory is too small even for one window at a time. Free it, "
-                        "lower encoder.window or encoder.layers, or set CUDA_VISIBLE_DEVICES='' "
-                        "to use the CPU."
-                    ) from None
+                    raise RelookError(GPU_TOO_SMALL) from None
             self._halvings += 1
             warn(f"the GPU's memory ran out. Going on with {pieces // 2:,} pieces a pass.")

@@ -15,7 +15,7 @@ from relook.models.paths import Scores
 from relook.models.rows import Example, Row
 from relook.text.units import Units
 
-_TEXTS_WORTH_A_GPU = 256
+_TEXTS_WORTH_A_GPU = 64
 # Brings out what the teacher thought second best, which is where a student learns to doubt.
 _TEMPERATURE = 2.0
 
@@ -65,7 +65,9 @@ class Tagger(Model):
 
     def decode_together(self, outcomes: Sequence[Lattice]) -> None:
         # A step of decoding costs a GPU the same for one text as for thousands.
-        on_gpu = self.device.type == "cuda" and len(outcomes) >= _TEXTS_WORTH_A_GPU
+        lengths = [len(outcome.scores) for outcome in outcomes]
+        is_wide = sum(lengths) > _TEXTS_WORTH_A_GPU * max(lengths, default=0)
+        on_gpu = self.device.type == "cuda" and is_wide
         Lattice.decode_together(outcomes, str(self.device) if on_gpu else None)
 
     def _score_together(self, rows: Sequence[Row]) -> Tensor:

@@ -40,7 +40,7 @@ class Tuner:
         blends = set(self._settings.tune.blends) - {0.0}
         if evidence is not None and not by_base:
             blends.add(0.0)  # The scorer alone, which is the same under any second encoder.
-        for threshold, asked, answers in self._second_looks(look):
+        for threshold, asked, answers, cost in self._second_looks(look):
             rate = sum(bool(questions) for _, questions in asked) / len(asked)
             for weight in sorted(blends) if rate else ():
                 blended = zip(asked, blend_all(self._base, asked, answers, weight), strict=True)
@@ -54,9 +54,9 @@ class Tuner:
                     # An entity raises the expected F1 if its chance is over half that F1.
                     scorer = scorer.model_copy(update={"cutoff": round(even.f1 / 2, 4)})
                     trial = self._trial(threshold, weight, rate, scorer, contests, opinions)
-                yield replace(trial, cost=look.cost(asked) if weight else 0.0, by_base=by_base)
+                yield replace(trial, cost=cost if weight else 0.0, by_base=by_base)
 
-    def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer]]]:
+    def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer], float]]:
         thresholds, size = self._settings.tune.thresholds, len(self._readings)
         # In one call, so that a question that several thresholds share is read once.
         asked = [
@@ -64,10 +64,11 @@ class Tuner:
             for t in thresholds
             for reading in self._readings
         ]
-        answers = look.answer(asked, look.look_up(asked))
+        hits = look.look_up(asked)
+        answers = look.answer(asked, hits)
         for number, threshold in enumerate(thresholds):
             part = slice(number * size, (number + 1) * size)
-            yield threshold, asked[part], answers[part]
+            yield threshold, asked[part], answers[part], look.cost(asked[part], hits)
 
     def _fitted(
         self, contests: Sequence[Contest], evidence: Weights, source: KnowledgeSource | None
