@@ -13,6 +13,9 @@ from relook.pipeline import layout
 from relook.settings import Settings
 from relook.storage import read_json
 
+# Those that decide how quick int8 and bf16 are.
+_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16", "amx_int8", "neon")
+
 
 def describe_run(settings: Settings) -> dict[str, Any]:
     stages = _stage_logs(settings.folds)
@@ -48,9 +51,11 @@ def hardware() -> dict[str, Any]:
     from relook.models.hardware import best_device, training_precision
 
     device, cpuinfo = best_device(), Path("/proc/cpuinfo")
+    capabilities = torch.cpu.get_capabilities()
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return {
         "processor": named[1] if named else platform.machine(),
+        "instructions": [name for name in _INSTRUCTIONS if capabilities.get(name)],
         "cores": os.cpu_count(),
         "gpu": torch.cuda.get_device_name() if device.type == "cuda" else None,
         "training_precision": str(training_precision(device)).removeprefix("torch."),
