@@ -128,10 +128,12 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     run = {
         "metrics": {"dev": measure(looks, measured)},
         "tuning": {"threshold": 0.1, "blend": 0.5, "lookup_rate": 0.4, "min_score": 0},
-        "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}, "folds": [0, 1]},
+        "int8": {"fp32_f1": 0.5, "int8_f1": 0.5, "kept": True},
+        "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}}
+        | {"folds": [0, 1], "profile": "full"},
         "stages": {"base": {"seconds": 1, "peak_memory_mb": 1, "cached": False, "curves": curves}},
     }
-    trials = [{"blend": 0.5, "f1": 0.5, "lookup_rate": rate} for rate in (0.2, 0.4)]
+    trials = [{"blend": 0.5, "f1": 0.5, "lookup_rate": rate, "by_base": 0} for rate in (0.2, 0.4)]
     cuts = [{"precision": 1 - recall, "recall": recall} for recall in (0.2, 0.4)]
     tuning = {"trials": trials, "precision_curve": cuts}
     charts = run_charts(run, tuning, {"dev": study, "test": study})

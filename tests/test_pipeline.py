@@ -110,7 +110,7 @@ def test_a_released_workspace_runs_and_takes_a_budget_and_a_precision(copy, tiny
     changes |= {"tune.max_lookup_rate": 0.2, "tune.min_precision": 0.95}
     (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
     result = succeed("relook", "run", cwd=copy)
-    assert result.ran == ["plan", "tune", "package", "evaluate", "report"]
+    assert result.ran == ["plan", "prepare", "tune", "package", "evaluate", "report"]
     assert "are dropped" in result.out
     dev = read_json(copy / "reports/metrics.json")["dev"]
     assert read_json(copy / "artifacts/tuning.json")["chosen"]["f1"] == dev["final"]["f1"]

@@ -29,9 +29,13 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 1000, "data.dev_share": 0.01},
-    "wnut17": _BRIEF | {"data.train_limit": 1700},
+    # No folds: on half of these texts, a model learns next to nothing in an epoch.
+    "wnut17": _BRIEF | {"data.train_limit": 1700, "folds": []},
 }
-_PROFILES = ("full", "fast")
+_PROFILES: dict[str, Changes] = {
+    "full": {"profile": "full", "tune.max_lookup_rate": 0.36},
+    "fast": {"profile": "fast", "tune.max_lookup_rate": 1.0},
+}
 
 
 def model_of(workspace: Path, profile: str) -> Path:
@@ -43,9 +47,9 @@ def build_models(folder: Path, preset: str, data: Path) -> Path:
     if not workspace.is_dir():
         create_workspace(workspace, preset_changes(preset, data) | RECIPES[preset])
     with chdir(workspace):
-        for profile in _PROFILES:
+        for profile, changes in _PROFILES.items():
             if not model_of(workspace, profile).is_dir():
-                params = changed_params(layout.PARAMS, {"profile": profile})
+                params = changed_params(layout.PARAMS, changes)
                 layout.PARAMS.write_text(params, encoding="utf-8")
                 if run_pipeline(["package"]):
                     raise RelookError(f"{workspace}: the pipeline stopped. Its message is above.")
