@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TWO_AT_A_TIME := --numprocesses 2 --dist loadfile
+TWO_AT_A_TIME := --numprocesses 2
 
 # Without bytecode, every stage would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,13 +17,13 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest $(TWO_AT_A_TIME)
+	$(BIN)/pytest $(TWO_AT_A_TIME) --dist loadfile
 
 test-install: setup
 	$(BIN)/pytest -m install
 
 test-services: setup
-	$(BIN)/pytest -m services $(TWO_AT_A_TIME)
+	$(BIN)/pytest -m services $(TWO_AT_A_TIME) --dist loadgroup
 
 setup: .venv/installed
 

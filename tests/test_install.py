@@ -7,7 +7,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, change
+from support import ROOT
+
+from relook.params import changed_params
 
 pytestmark = pytest.mark.install
 UV = Path(sys.executable).parent / "uv"
@@ -37,12 +39,11 @@ def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
     run(programs / "pip", "install", "--no-compile", *pinned, "torch", cwd=tmp_path)
     run(*install, wheel, cwd=tmp_path)
     run(programs / "relook", "init", "demo", "--encoder", tiny_encoder, cwd=tmp_path)
-    change(demo, "jackknife", epochs=1)
-    change(demo, "fusion", epochs=1)
+    (demo / "params.yaml").write_text(changed_params(demo / "params.yaml", {"folds": []}))
     printed = run(programs / "relook", "run", cwd=demo, PATH=os.defpath)
     assert printed.count("final F1") == 1
     assert '"entities"' in run("sh", "-c", printed.splitlines()[-1], cwd=demo, PATH=os.defpath)
-    assert (demo / "artifacts/model/model.json").is_file()
+    assert '"int8_f1"' in (demo / "artifacts/model/model.json").read_text()
 
     # A git URL installs what is committed, so commit the working tree in a scratch repository.
     git = ["git", f"--git-dir={tmp_path}/source/.git", f"--work-tree={ROOT}"]

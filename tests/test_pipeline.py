@@ -14,8 +14,11 @@ from safetensors.torch import load_file
 from support import ROOT, TINY_RUN, change, environment, read_lines_of_json, repro, succeed
 
 import relook
+from relook.display.scoreboard import verdict
 from relook.evaluation.scores import strict_scores
 from relook.params import changed_params
+from relook.pipeline.plan import workspace_settings
+from relook.pipeline.record import describe_run
 from relook.pipeline.workspace import create_workspace
 from relook.storage import read_documents, read_json, write_json
 
@@ -248,25 +251,28 @@ def test_a_wrong_encoder_is_refused_before_the_base_is_deleted(copy):
     assert (copy / "artifacts/base/model.safetensors").is_file()
 
 
-def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy):
+def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy, cli, monkeypatch):
+    monkeypatch.chdir(copy)
     change(copy, "tune", blends=[0.0], scorer=False)
-    assert "the base alone" in repro(copy).out
+    assert [cli("stage", name).code for name in ("tune", "package", "evaluate")] == [0, 0, 0]
+    assert "the base alone" in verdict(describe_run(workspace_settings()))
     assert {path.name for path in (copy / "artifacts/model").iterdir()} == {"base", "model.json"}
     dev = json.loads((copy / "reports/metrics.json").read_text())["dev"]
     assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)
 
 
-def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy):
+def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy, monkeypatch):
     changes = {"profile": "fast", "fast.layers": 2, "fast.learning_rate": 3e-3}
     changes |= {"package.precision": "auto", "data.unlabelled": ["more.txt"]}
     (copy / "more.txt").write_text("Have you heard of Quillon ?\n")
     (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
     assert "fast.layers is 2, and the base model has 2" in repro(copy).err
     change(copy, "fast", layers=1)
-    result = succeed("dvc", "repro", cwd=copy)
-    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate", "report"]
-    assert "the fast profile's student" in result.out
-    model, run = copy / "artifacts/model", read_json(copy / "reports/run.json")
+    result = succeed("dvc", "repro", "evaluate", cwd=copy)
+    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate"]
+    monkeypatch.chdir(copy)
+    model, run = copy / "artifacts/model", describe_run(workspace_settings())
+    assert "the fast profile's student" in verdict(run)
     assert read_json(model / "base/config.json")["num_hidden_layers"] == 1
     assert run["tuning"]["f1"] >= run["tuning"]["full_size_base_f1"] - 0.005
     assert run["int8"]["fp32_f1"] == run["tuning"]["f1"]

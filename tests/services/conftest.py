@@ -5,7 +5,7 @@ import socket
 import sys
 import tempfile
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +14,9 @@ import pytest
 from support import ROOT, TINY_RUN, loopback, succeed
 
 from relook.pipeline.workspace import create_workspace
+from relook.storage import replacing_file
+
+SERVICES = ("opensearch", "prefect", "mlflow")
 
 
 def free_ports(count):
@@ -22,29 +25,41 @@ def free_ports(count):
         return [listener.getsockname()[1] for listener in held]
 
 
-@pytest.fixture(scope="session")
-def servers():
+@contextmanager
+def started(*wanted):
     # Not under pytest's folder: for root, OpenSearch runs as a user who cannot enter that.
     with tempfile.TemporaryDirectory(prefix="relook-services-") as scratch:
         folder = Path(scratch)
         folder.chmod(0o755)
-        search, prefect, mlflow, spare = free_ports(4)
+        ports = dict(zip(SERVICES, free_ports(len(SERVICES)), strict=True))
         script = [sys.executable, ROOT / "infra/services.py"]
         try:
-            ports = ["--opensearch", search, "--prefect", prefect, "--mlflow", mlflow]
-            succeed(*script, "start", folder, *ports)
+            options = [f"--{name}={ports[name] if name in wanted else 0}" for name in SERVICES]
+            succeed(*script, "start", folder, *options)
             exports = (
                 line.split()[1].split("=") for line in (folder / "env").read_text().splitlines()
             )
             yield SimpleNamespace(
                 folder=folder,
                 script=script,
-                search=f"http://127.0.0.1:{search}",
-                spare_port=spare,
+                search=f"http://127.0.0.1:{ports['opensearch']}",
                 variables=dict(exports),
             )
         finally:
             succeed(*script, "stop", folder)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with started("opensearch", "mlflow") as running:
+        running.spare_port = free_ports(1)[0]
+        yield running
+
+
+@pytest.fixture(scope="module")
+def prefect_servers():
+    with started("prefect", "mlflow") as running:
+        yield running
 
 
 @pytest.fixture(scope="session")
@@ -92,10 +107,19 @@ def new_workspace(tmp_path_factory, tiny_encoder):
 
 
 @pytest.fixture(scope="session")
-def plain(servers, new_workspace):
+def shared_metrics(tmp_path_factory, worker_id):
+    """Where `plain` leaves its metrics, so that the other process need not run it again."""
+    own = tmp_path_factory.getbasetemp()
+    return (own if worker_id == "master" else own.parent) / "plain-metrics.json"
+
+
+@pytest.fixture(scope="session")
+def plain(servers, new_workspace, shared_metrics):
     """A workspace after plain `dvc repro`, recorded on the MLflow server."""
     folder = new_workspace()
     assert "warning: MLflow" not in succeed("dvc", "repro", cwd=folder, **servers.variables).err
+    with replacing_file(shared_metrics) as draft:
+        shutil.copyfile(folder / "reports/metrics.json", draft)
     return folder
 
 

@@ -6,7 +6,7 @@ import os
 import pytest
 from support import call, succeed
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 
 
 def test_the_flow_runs_locally_with_no_server_and_names_a_failure_once(copy):

@@ -11,7 +11,7 @@ from support import change, environment, succeed
 import relook
 from relook.storage import read_documents, read_json
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 
 
 def test_two_runs_compare_and_the_served_champion_answers_as_the_library(

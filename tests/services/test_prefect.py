@@ -13,11 +13,16 @@ from support import call, succeed
 
 from relook.storage import read_json
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.xdist_group("prefect")]
 GPU_STAGES = {
     *("train_base", "train_fold@0", "train_fold@1", "sample@0", "sample@1"),
-    *("distil", "train_fusion", "tune", "evaluate"),
+    *("train_fusion", "tune", "evaluate"),
 }
+
+
+@pytest.fixture(scope="module")
+def servers(prefect_servers):
+    return prefect_servers
 
 
 def wait_for(condition, seconds=600, pause=1):
@@ -91,10 +96,15 @@ def scheduled(servers, new_workspace, tmp_path_factory):
         kill(tree(servers, name))
 
 
-def test_a_scheduled_run_on_two_workers_gives_the_metrics_of_dvc_repro(scheduled, plain):
+def test_a_scheduled_run_on_two_workers_gives_the_metrics_of_dvc_repro(
+    scheduled, shared_metrics, new_workspace
+):
     assert (scheduled.ended["state_type"], scheduled.ended["auto_scheduled"]) == ("COMPLETED", True)
-    metrics = "reports/metrics.json"
-    assert read_json(scheduled.folder / metrics) == read_json(plain / metrics)
+    expected = shared_metrics
+    if not expected.is_file():
+        expected = (plain := new_workspace()) / "reports/metrics.json"
+        succeed("dvc", "repro", "evaluate", cwd=plain)
+    assert read_json(scheduled.folder / "reports/metrics.json") == read_json(expected)
     assert scheduled.ran["gpu-0"] and scheduled.ran["gpu-1"]
     assert scheduled.devices == {"0", "1"}
 

@@ -21,7 +21,7 @@ from relook.storage import read_documents, read_json
 from relook.tracking.registry import register
 from relook.tracking.store import mlflow_client
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 SECRET = {"RELOOK_SEARCH_USER": "relook", "RELOOK_SEARCH_PASSWORD": "s3cret-password"}
 
 
@@ -38,6 +38,8 @@ def titles(folder, queries, **how):
     return [[hit.title for hit in hits] for hits in open_source(folder).search(queries, 3, **how)]
 
 
+# The clients differ only in their calls, which the other tests try on both.
+@pytest.mark.parametrize("source", ["elasticsearch"], indirect=True)
 def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, servers, admin):
     embedded = read_json(copy / "reports/metrics.json")
     change(copy, "knowledge", **source)

@@ -3,6 +3,7 @@
 import shutil
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from prefect import get_client, get_run_logger, task
@@ -24,8 +25,10 @@ _one_dvc_at_a_time = threading.Lock()
 
 def run_stages(*, workers: bool, **environment: str) -> None:
     """With `workers`, GPU stages go to their pool side by side. Otherwise all run here, in turn."""
-    workspace_settings()  # DVC's own messages about params.yaml are less exact.
+    settings = workspace_settings()  # DVC's own messages about params.yaml are less exact.
     stages = read_stages()
+    if settings.profile != "fast":  # Then `distil` trains nothing, and is not worth a worker.
+        stages = [replace(s, on_gpu=False) if s.name == "distil" else s for s in stages]
     if not workers:
         for stage in stages:
             _run_here.with_options(name=stage.name)(stage, environment)
