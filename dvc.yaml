@@ -40,7 +40,7 @@ stages:
     cmd: relook stage distil
     meta: {pool: gpu}
     deps: [artifacts/plan/distil.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
-           artifacts/corpus/unlabelled.jsonl, artifacts/base]
+           artifacts/corpus/unlabelled.json, artifacts/base]
     params: [task, profile, seed, encoder, span, train, fast]
     outs: [artifacts/student, artifacts/logs/distil.json]
 

@@ -2,7 +2,7 @@
 
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_documents, read_records, replacing, write_json
+from relook.storage import read_documents, read_json, replacing, write_json
 
 
 def main(settings: Settings) -> dict[str, list[float]]:
@@ -16,7 +16,7 @@ def main(settings: Settings) -> dict[str, list[float]]:
         from relook.training.distilling import distil
 
         corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        texts = [*(document.text for document in corpus), *read_records(layout.UNLABELLED)]
+        texts = [*(document.text for document in corpus), *read_json(layout.UNLABELLED)]
         encoder = settings.encoder.model_copy(update={"layers": settings.fast.layers})
         student = new_model(corpus, encoder, settings.span_in_use, seed=settings.seed)
         with resumable("distil") as resume:

@@ -12,6 +12,6 @@ def main(settings: Settings) -> None:
     with replacing(layout.CORPUS) as folder:
         for name, documents in splits.items():
             write_records(folder / f"{name}.jsonl", (document.to_dict() for document in documents))
-        write_records(folder / layout.UNLABELLED.name, unlabelled)
+        write_json(folder / layout.UNLABELLED.name, unlabelled)
         write_json(folder / layout.FOLD_OF_SENTENCE.name, folds)
     layout.remove_unlisted_folds(settings.folds)

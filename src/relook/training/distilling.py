@@ -44,6 +44,7 @@ def distil(
 def imitation_examples(teacher: Model, texts: Sequence[str]) -> Iterator[Example]:
     """Each window, and each subject that the teacher finds, with the teacher's scores."""
     with progress_bar("teacher", total=len(texts)) as advance:
+        advance(0)  # Time left is reckoned from the first two reports.
         for chunk in in_chunks(texts):
             split = list(map(teacher.splitter.split, chunk))
             rows = [
