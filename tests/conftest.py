@@ -2,8 +2,11 @@ import json
 import os
 import re
 import shutil
+import socket
 import string
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -12,7 +15,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
-from support import marked
+from support import ROOT, environment, marked
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
@@ -71,6 +74,25 @@ def own_environment(tmp_path):
     folders = {"RELOOK_WEB_CACHE": tmp_path / "web-cache", "PREFECT_HOME": tmp_path / "prefect"}
     with patch.dict(os.environ, {name: str(folder) for name, folder in folders.items()}):
         yield
+
+
+@pytest.fixture(scope="session")
+def warm_stages():
+    """Spares stages their imports. tests/test_install.py starts them as users do."""
+    if torch.cuda.is_available():  # CUDA does not survive a fork.
+        yield
+        return
+    warm = ROOT / "tests/warm"
+    # Not under pytest's folder, whose path can be too long for a socket.
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/socket")
+        listener.listen()
+        command = [sys.executable, warm / "server.py", str(listener.fileno())]
+        with subprocess.Popen(command, env=environment(), pass_fds=[listener.fileno()]) as server:
+            listener.close()  # If the server dies, a stage is refused, and does not wait.
+            with patch.dict(os.environ, PYTHONPATH=str(warm), WARM_STAGES=address):
+                yield
+            server.kill()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, tiny_encoder):
+def trained(tmp_path_factory, tiny_encoder, warm_stages):
     folder = tmp_path_factory.mktemp("pipeline") / "my workspace"
     create_workspace(folder, {"encoder.name": str(tiny_encoder), **TINY_RUN})
     first, second = repro(folder), repro(folder)

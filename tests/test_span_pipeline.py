@@ -29,6 +29,7 @@ def corpus(folder):
     return {"task": "span", "data.train": "train.jsonl", "data.dev": "dev.jsonl", **TINY_RUN}
 
 
+@pytest.mark.usefixtures("warm_stages")
 def test_with_no_folds_it_is_the_one_stage_model(tmp_path, tiny_encoder, cli, monkeypatch):
     changes = {"encoder.name": str(tiny_encoder), "folds": [], "data.fraction": 0.25}
     create_workspace(tmp_path, corpus(tmp_path) | changes | {"tracking.model": None})

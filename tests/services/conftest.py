@@ -50,14 +50,14 @@ def started(*wanted):
 
 
 @pytest.fixture(scope="session")
-def servers():
+def servers(warm_stages):
     with started("opensearch", "mlflow") as running:
         running.spare_port = free_ports(1)[0]
         yield running
 
 
 @pytest.fixture(scope="module")
-def prefect_servers():
+def prefect_servers(warm_stages):
     with started("prefect", "mlflow") as running:
         yield running
 
@@ -89,7 +89,7 @@ def source(request, servers, proxy):
 
 
 @pytest.fixture(scope="session")
-def new_workspace(tmp_path_factory, tiny_encoder):
+def new_workspace(tmp_path_factory, tiny_encoder, warm_stages):
     def create():
         folder = tmp_path_factory.mktemp("workspace")
         # Folds last long enough to be killed in.
