@@ -29,8 +29,7 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 1000, "data.dev_share": 0.01},
-    # No folds: on half of these texts, a model learns next to nothing in an epoch.
-    "wnut17": _BRIEF | {"data.train_limit": 1700, "folds": []},
+    "wnut17": _BRIEF,
 }
 _PROFILES: dict[str, Changes] = {
     "full": {"profile": "full", "tune.max_lookup_rate": 0.36},
