@@ -15,7 +15,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from racing import commands, lookups
+from racing import commands
 from racing.workspaces import RECIPES, build_models, describe
 from record import RESULTS
 
@@ -38,7 +38,9 @@ def training(options: argparse.Namespace) -> dict[str, Any]:
 PARTS: dict[str, Callable[[argparse.Namespace], dict[str, Any]]] = {
     "prediction": prediction,
     "training": training,
-    "lookups": lambda options: lookups.measure(options.folder, options.data),
+    "lookups": lambda given: _in_a_new_process(
+        "racing.lookups", "measure", given.folder, given.data
+    ),
     "streaming": lambda options: commands.streaming(options.folder, options.data),
     "starting": lambda _: commands.starting(),
 }
