@@ -87,8 +87,8 @@ stages:
 
   package:
     cmd: relook stage package
-    deps: [artifacts/plan/package.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
-           artifacts/student, artifacts/fusion, artifacts/tuning.json]
+    deps: [artifacts/plan/package.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/index, artifacts/base, artifacts/student, artifacts/fusion, artifacts/tuning.json]
     params: [task, profile, sample, retrieve, fusion, tune, package]
     outs: [artifacts/model, artifacts/logs/package.json]
 

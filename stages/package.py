@@ -26,4 +26,5 @@ def main(settings: Settings) -> None:
     if manifest.precision == "auto" and manifest.sample.sampler != "mc_dropout":
         from relook.extractor.quantising import add_int8  # Slow to import.
 
-        add_int8(layout.MODEL, read_documents(layout.DEV), settings.tune)
+        train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+        add_int8(layout.MODEL, train, dev, settings.tune)

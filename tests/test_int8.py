@@ -15,6 +15,7 @@ from relook.extractor.loading import load_looks
 from relook.extractor.quantising import add_int8
 from relook.models.families import load_model, new_model
 from relook.models.int8.export import export_int8
+from relook.models.int8.rounding import round_with_feedback
 from relook.models.model import INT8_FILE
 from relook.models.span.relations import relation_examples
 from relook.settings import EncoderSettings, SpanSettings, TuneSettings
@@ -37,7 +38,8 @@ def quantised(folders, tmp_path_factory):
     folder = shutil.copytree(folders / "marginal", tmp_path_factory.mktemp("int8") / "model")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(quantising, "MAX_F1_DROP", 1.0)  # Untrained models are full of near ties.
-        add_int8(folder, own_predictions(folder), TuneSettings())
+        dev = own_predictions(folder)
+        add_int8(folder, dev, dev, TuneSettings())
     return folder
 
 
@@ -60,6 +62,17 @@ def test_a_rows_encoding_is_the_same_to_the_bit_in_any_batch(quantised, monkeypa
     rows = [model.row(model.splitter.split(text).pieces) for text in texts]
     for row, together in zip(rows, model.encode(rows), strict=True):
         assert together[: len(row.ids)].equal(model.encode([row])[0])
+
+
+def test_feedback_halves_the_error_of_rounding_on_new_inputs_that_move_together():
+    torch.manual_seed(0)
+    inputs = torch.randn(600, 10) @ torch.randn(10, 70) + 0.3 * torch.randn(600, 70)
+    seen, new = inputs.chunk(2)
+    weights = torch.rand(70, 20) * 126 - 63
+    levels = round_with_feedback(weights, seen.T @ seen, 63)
+    assert levels.equal(levels.round().clamp(-63, 63))
+    assert (new @ (levels - weights)).norm() < (new @ (weights.round() - weights)).norm() / 2
+    assert round_with_feedback(weights, torch.zeros(70, 70), 63).equal(weights.round())
 
 
 @pytest.mark.parametrize("span", [None, SpanSettings()], ids=["tagger", "span"])
@@ -95,14 +108,15 @@ def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, a
     shutil.rmtree(folder / "fusion")  # One export is enough here.
     manifest = folder / "model.json"
     manifest.write_text(manifest.read_text().replace('"blend": 0.5', '"blend": 0.0'))
-    add_int8(folder, [linked("a b", [])], TuneSettings(min_precision=0.9, max_lookup_rate=0.3))
+    texts = [linked("a b", [])]
+    add_int8(folder, texts, texts, TuneSettings(min_precision=0.9, max_lookup_rate=0.3))
     assert read_model_manifest(folder).int8.kept == (folder / "base" / INT8_FILE).exists() == kept
 
 
 def test_an_encoder_that_cannot_be_exported_stays_in_fp32(folder, monkeypatch, capsys):
     before = own_predictions(folder)
     monkeypatch.setattr(quantising, "export_int8", lambda _, rows, file: file.write_text("no"))
-    add_int8(folder, before, TuneSettings())
+    add_int8(folder, before, before, TuneSettings())
     assert "cannot be exported to int8" in capsys.readouterr().err
     assert list(folder.rglob("*.onnx")) == []
     assert relook.load(folder).predict(AWKWARD) == before

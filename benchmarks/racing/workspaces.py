@@ -28,7 +28,7 @@ _BRIEF: Changes = {
 }
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
-    "msra-2k": _BRIEF | {"data.train_limit": 1000, "data.dev_share": 0.01},
+    "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
     "wnut17": _BRIEF,
 }
 _PROFILES: dict[str, Changes] = {

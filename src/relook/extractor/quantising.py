@@ -17,7 +17,7 @@ from relook.models.rows import Row
 from relook.settings import TuneSettings
 
 MAX_F1_DROP = 0.003
-_CALIBRATION_TEXTS = 32
+_CALIBRATION_TEXTS, _CALIBRATION_PIECES = 512, 6000
 
 
 class _OnDev(NamedTuple):
@@ -26,13 +26,16 @@ class _OnDev(NamedTuple):
     lookup_rate: float
 
 
-def add_int8(folder: Path, dev: Sequence[Document], limits: TuneSettings) -> None:
+def add_int8(
+    folder: Path, train: Sequence[Document], dev: Sequence[Document], limits: TuneSettings
+) -> None:
+    """The rounding is fitted to training texts, so that dev is a fair check of it."""
     manifest, looks = read_model_manifest(folder), load_looks(folder, "fp32")
     models = {"base": looks.base} | ({"fusion": looks.second.model} if looks.second else {})
     before = _measure(looks, dev)
     try:
         for name, model in models.items():
-            export_int8(model, _typical_rows(model, dev), folder / name / INT8_FILE)
+            export_int8(model, _typical_rows(model, train), folder / name / INT8_FILE)
             _read_any_length(folder / name, hinted=model.label_embedding is not None)
     except Exception as error:  # Any part of any encoder may defeat the exporter or the runtime.
         cause = str(error).strip().partition("\n")[0][:200]
@@ -59,9 +62,11 @@ def _measure(looks: Looks, dev: Sequence[Document]) -> _OnDev:
     return _OnDev(overall_f1(dev, found), precision, share(sum(looked_up), len(dev)))
 
 
-def _typical_rows(model: Model, dev: Sequence[Document]) -> list[Row]:
-    texts = (model.splitter.split(d.text) for d in dev[:: len(dev) // _CALIBRATION_TEXTS + 1])
-    return [model.row(t.pieces[w.start : w.end]) for t in texts for w in model.windows(t)[:1]]
+def _typical_rows(model: Model, corpus: Sequence[Document]) -> list[Row]:
+    spread = corpus[:: len(corpus) // _CALIBRATION_TEXTS + 1]
+    texts = (model.splitter.split(document.text) for document in spread)
+    rows = [model.row(t.pieces[w.start : w.end]) for t in texts for w in model.windows(t)[:1]]
+    return rows[:: sum(map(len, rows)) // _CALIBRATION_PIECES + 1]
 
 
 def _read_any_length(folder: Path, *, hinted: bool) -> None:

@@ -20,11 +20,13 @@ _TRACED_PIECES = 256
 
 def export_int8(model: Model, rows: Sequence[Row], file: Path) -> None:
     """`rows` show what typical input is like. The model is of no use afterwards."""
-    for name, sizes in _input_sizes(model, rows).items():
+    moments = _input_moments(model, rows)
+    model.cpu()
+    for name in list(moments):
         linear: Any = model.encoder.get_submodule(name)
-        model.encoder.set_submodule(name, Int8Linear(linear, sizes))
+        model.encoder.set_submodule(name, Int8Linear(linear, moments.pop(name).cpu()))
     model.encoder.set_input_embeddings(_HalfEmbedding(model.encoder.get_input_embeddings()))
-    model.cpu().encoder.set_attn_implementation("eager")
+    model.encoder.set_attn_implementation("eager")
     shape = (2, min(model.framing.max_pieces, _TRACED_PIECES))
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         # The tracing exporter: the newer one needs another package, and has no `symbolic`.
@@ -60,16 +62,16 @@ class _HalfEmbedding(nn.Module):
         return self.embedding(ids).float()
 
 
-def _input_sizes(model: Model, rows: Sequence[Row]) -> dict[str, Tensor]:
-    """For each linear layer of the encoder, the root mean square of each input channel."""
-    squares: dict[str, Tensor] = {}
+def _input_moments(model: Model, rows: Sequence[Row]) -> dict[str, Tensor]:
+    """For each linear layer of the encoder, XᵀX of its inputs X."""
+    moments: dict[str, Tensor] = {}
 
     def note(name: str, _: nn.Module, arguments: tuple[Tensor]) -> None:
-        own = arguments[0].float().flatten(0, -2).square().sum(0)
-        squares[name] = squares.get(name, 0) + own
+        inputs = arguments[0].float().flatten(0, -2)
+        moments[name] = (inputs.T @ inputs).add_(moments.get(name, 0))
 
     for name, module in model.encoder.named_modules():
         if type(module) is nn.Linear:
             module.register_forward_pre_hook(partial(note, name))
     model.score(rows)
-    return {name: total.sqrt() for name, total in squares.items()}
+    return moments

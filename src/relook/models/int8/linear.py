@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from relook.models.int8.rounding import round_with_feedback
+
 _INPUT_LEVELS = 127
 # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit weights could overflow.
 _WEIGHT_LEVELS = 63
@@ -18,16 +20,19 @@ _TINY = 1e-12
 class Int8Linear(nn.Module):
     """For export alone: in torch, it gives only its result's shape."""
 
-    def __init__(self, linear: nn.Linear, input_sizes: Tensor) -> None:
-        """`input_sizes` says how large each input channel tends to be."""
+    def __init__(self, linear: nn.Linear, moments: Tensor) -> None:
+        """`moments` is XᵀX, for typical inputs X."""
         super().__init__()
+        input_sizes = moments.diag().sqrt()
         # A few channels are far larger than the rest, and would take up all the levels.
         # Half of that imbalance moves into the weights, as in SmoothQuant (Xiao et al., 2023).
         excess = (input_sizes / input_sizes.median().clamp(min=_TINY)).clamp(1, 1e4).sqrt()
         weight = linear.weight.detach() * excess
         steps = weight.abs().amax(1).clamp(min=_TINY) / _WEIGHT_LEVELS
         self.damping, self.steps = nn.Buffer(1 / excess), nn.Buffer(steps)
-        self.levels = nn.Buffer((weight.T / steps).round().to(torch.int8).contiguous())
+        smoothed = moments / excess.outer(excess)
+        levels = round_with_feedback(weight.T / steps, smoothed, _WEIGHT_LEVELS)
+        self.levels = nn.Buffer(levels.to(torch.int8))
         self.bias = linear.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
