@@ -22,7 +22,7 @@ from record import RESULTS
 from relook.pipeline.record import library_commit
 from relook.storage import read_json, write_json
 
-PREDICTORS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look", "full", "fast")
+PREDICTORS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look", "full", "int8", "fast")
 TRAINERS = ("trainer", "tuned_trainer", "relook")
 
 

@@ -23,7 +23,7 @@ def main(settings: Settings) -> None:
     second = layout.BASE if chosen["by_base"] else layout.FUSION
     write_model(layout.MODEL, manifest, base=first, fusion=second, index=layout.INDEX)
     # An exported encoder has no dropout to sample.
-    if manifest.precision == "auto" and manifest.sample.sampler != "mc_dropout":
+    if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":
         from relook.extractor.quantising import add_int8  # Slow to import.
 
         train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from support import CASES, linked, read_lines_of_json
+from support import CASES, ROOT, linked, read_lines_of_json
 
 import relook
 from relook.extractor import quantising
@@ -18,6 +18,7 @@ from relook.models.int8.export import export_int8
 from relook.models.int8.rounding import round_with_feedback
 from relook.models.model import INT8_FILE
 from relook.models.span.relations import relation_examples
+from relook.params import changed_params, check_settings
 from relook.settings import EncoderSettings, SpanSettings, TuneSettings
 
 AWKWARD = [case["text"][:400] for case in read_lines_of_json(CASES / "texts.jsonl")]
@@ -94,23 +95,40 @@ def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(tiny_encoder, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("after", "kept"),
+    ("attempts", "kept"),
     [
-        ((0.7975, 0.9, 0.3), True),
-        ((0.7965, 0.9, 0.3), False),
-        ((0.81, 0.89, 0.3), False),
-        ((0.81, 0.9, 0.31), False),
+        ([(0.7975, 0.9, 0.3)], True),
+        ([(0.7965, 0.9, 0.3), (0.8, 0.9, 0.3)], True),
+        ([(0.7965, 0.9, 0.3), (0.81, 0.89, 0.3), (0.81, 0.9, 0.31)], False),
     ],
 )
-def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, after, kept):
-    figures = iter([(0.8, 0.9, 0.3), after])
+def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, attempts, kept):
+    figures = iter([(0.8, 0.9, 0.3), *attempts])
     monkeypatch.setattr(quantising, "_measure", lambda *_: quantising._OnDev(*next(figures)))
     shutil.rmtree(folder / "fusion")  # One export is enough here.
     manifest = folder / "model.json"
     manifest.write_text(manifest.read_text().replace('"blend": 0.5', '"blend": 0.0'))
     texts = [linked("a b", [])]
     add_int8(folder, texts, texts, TuneSettings(min_precision=0.9, max_lookup_rate=0.3))
-    assert read_model_manifest(folder).int8.kept == (folder / "base" / INT8_FILE).exists() == kept
+    check = read_model_manifest(folder).int8
+    assert check.kept == (folder / "base" / INT8_FILE).exists() == kept
+    assert (check.int8_f1, list(figures)) == (attempts[-1][0], [])
+
+
+def test_a_user_may_keep_int8_whatever_dev_says(folder, monkeypatch):
+    monkeypatch.setattr(quantising, "MAX_F1_DROP", -1.0)
+    manifest = folder / "model.json"
+    manifest.write_text(manifest.read_text().replace('"precision": "fp32"', '"precision": "int8"'))
+    texts = [linked("a b", [])]
+    add_int8(folder, texts, texts, TuneSettings())
+    assert read_model_manifest(folder).int8.kept
+    assert load_looks(folder, "int8").second.model.runtime == "int8"
+
+
+def test_int8_is_refused_for_a_sampler_that_needs_dropout():
+    changes = {"package.precision": "int8", "sample.sampler": "mc_dropout"}
+    with pytest.raises(relook.RelookError, match="package has the precision int8"):
+        check_settings(changed_params(ROOT / "params.yaml", changes), "params.yaml")
 
 
 def test_an_encoder_that_cannot_be_exported_stays_in_fp32(folder, monkeypatch, capsys):

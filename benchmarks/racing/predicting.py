@@ -57,6 +57,10 @@ def full(workspace: Path, count: int) -> Figures:
     return _relook(workspace, "full", count)
 
 
+def int8(workspace: Path, count: int) -> Figures:
+    return _relook(workspace, "int8", count)
+
+
 def fast(workspace: Path, count: int) -> Figures:
     return _relook(workspace, "fast", count)
 

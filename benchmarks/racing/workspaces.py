@@ -32,8 +32,9 @@ RECIPES: dict[str, Changes] = {
     "wnut17": _BRIEF,
 }
 _PROFILES: dict[str, Changes] = {
-    "full": {"profile": "full", "tune.max_lookup_rate": 0.36},
-    "fast": {"profile": "fast", "tune.max_lookup_rate": 1.0},
+    "full": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "auto"},
+    "int8": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "int8"},
+    "fast": {"profile": "fast", "tune.max_lookup_rate": 1.0, "package.precision": "auto"},
 }
 
 

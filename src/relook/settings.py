@@ -70,7 +70,7 @@ CorpusFormat = Literal[
 OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
 Task = Literal["tagger", "span"]
-Precision = Literal["auto", "fp32"]
+Precision = Literal["auto", "fp32", "int8"]
 SourceKind = Literal["embedded", "elasticsearch", "opensearch", "web"]
 
 
@@ -249,6 +249,14 @@ class Settings(Section):
                 f"has the sampler {sample.sampler}, which is the tagger's. Use marginal"
             )
         return sample
+
+    @field_validator("package")
+    @classmethod
+    def _suits_the_sampler(cls, package: PackageSettings, info: ValidationInfo) -> PackageSettings:
+        sample = info.data.get("sample")
+        if package.precision == "int8" and sample and sample.sampler == "mc_dropout":
+            raise ValueError("has the precision int8, which has no dropout to sample. Use auto")
+        return package
 
 
 def setting_name(template: str, key: str) -> str:

@@ -36,6 +36,7 @@ def verdict(run: dict[str, Any]) -> str:
             f" A CPU predicts in int8 ({change} in fp32)."
             if check["kept"]
             else f" A CPU predicts in fp32: int8 did not keep F1, budget and precision ({change})."
+            " For its speed all the same, set package.precision to int8."
         )
     else:
         choice += " A CPU predicts in fp32."

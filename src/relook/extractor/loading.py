@@ -46,7 +46,7 @@ def _quickest(manifest: Manifest) -> Arithmetic:
     device = best_device()
     if device.type == "cuda":
         has_bf16 = training_precision(device) == torch.bfloat16
-        return "bf16" if has_bf16 and manifest.precision == "auto" else "fp32"
+        return "bf16" if has_bf16 and manifest.precision != "fp32" else "fp32"
     return "int8" if manifest.int8 and manifest.int8.kept else "fp32"
 
 

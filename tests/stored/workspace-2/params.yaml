@@ -111,7 +111,7 @@ tune:
   max_f1_loss: 0.005
 
 package:
-  # auto is int8 on a CPU, if dev F1 holds, and bf16 on a GPU. Or fp32.
+  # auto is int8 on a CPU, if dev F1 holds, and bf16 on a GPU. Or fp32, or int8 always.
   precision: auto
 
 tracking:
