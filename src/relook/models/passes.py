@@ -10,7 +10,7 @@ from relook.errors import GPU_TOO_SMALL, RelookError, warn
 Result = TypeVar("Result")
 
 # On a CPU, larger passes only add padding. The int8 encoder computes none, and splits a pass.
-PIECES_A_PASS = {"cpu": 1024, "int8": 4096, "cuda": 8192}
+PIECES_A_PASS = {"cpu": 1024, "int8": 8192, "cuda": 8192}
 _FEWEST_PIECES = 256
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from relook.document import Entity
 from relook.models.alignment import align
-from relook.models.batches import pad, pad_scores
+from relook.models.batches import pad, pad_scores, send
 from relook.models.lattice import Lattice
 from relook.models.model import Model
 from relook.models.paths import Scores
@@ -35,9 +37,12 @@ class Tagger(Model):
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Tag log-probabilities, [rows, units, tags]."""
-        positions = pad([row.positions for row in rows], 0, self.device)
-        hidden = self.encode(rows).take_along_dim(positions[..., None], 1)
-        return self.head(hidden).float().log_softmax(-1)
+        hidden = self.encode(rows)
+        places = [n * hidden.shape[1] + p for n, row in enumerate(rows) for p in row.positions]
+        # Without padding, since beside a small int8 encoder the head is no small cost.
+        units = hidden.flatten(0, 1).index_select(0, send(torch.tensor(places), self.device))
+        scores = self.head(units).float().log_softmax(-1)
+        return pad_sequence(list(scores.split([len(r.positions) for r in rows])), batch_first=True)
 
     def targets(self, entities: Iterable[Entity], units: Units) -> list[int]:
         return self.tags.encode(align(entities, units).spans, len(units))
