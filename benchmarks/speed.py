@@ -28,7 +28,7 @@ TRAINERS = ("trainer", "tuned_trainer", "relook")
 
 def prediction(options: argparse.Namespace) -> dict[str, Any]:
     names = [name for name in PREDICTORS if not (options.gpu and name == "bare_int8")]
-    return _race("predicting", names, options, options.texts)
+    return _race("predicting", names * options.rounds, options, options.texts)
 
 
 def training(options: argparse.Namespace) -> dict[str, Any]:
@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--corpora", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--texts", type=int, default=500, help="Test texts to predict.")
+    parser.add_argument("--rounds", type=int, default=3, help="Of prediction. The quickest counts.")
     parser.add_argument("--training-texts", type=int, default=192)
     parser.add_argument("--gpu", action="store_true", help="Give all contestants the GPU.")
     options = parser.parse_args()
@@ -73,12 +74,20 @@ def _race(module: str, names: list[str], options: argparse.Namespace, texts: int
     folders = [build_models(options.folder, corpus, options.data) for corpus in options.corpora]
     figures = {}
     for folder in folders:
-        figures[folder.name] = {"params": describe(folder)}
+        runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
         for name in names:
             result = _in_a_new_process(f"racing.{module}", name, folder, texts)
             print(folder.name, name, result, file=sys.stderr)
-            figures[folder.name][name] = result
+            runs[name].append(result)
+        quickest = {name: _quickest(each) for name, each in runs.items()}
+        figures[folder.name] = {"params": describe(folder), **quickest}
     return figures
+
+
+def _quickest(runs: list[dict[str, Any]]) -> dict[str, Any]:
+    """Whatever else the machine does can only add time."""
+    times = [run["seconds"] for run in runs]
+    return runs[times.index(min(times))] | {"seconds_each_round": times}
 
 
 def _in_a_new_process(module: str, function: str, *arguments: Any) -> Any:
