@@ -21,6 +21,7 @@ def render() -> str:
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.1f}"
     templates.filters["thousands"] = lambda number: f"{int(number):,}"
+    templates.filters["times"] = lambda theirs, ours: f"{theirs / ours:.2f}×"
     templates.filters["interval"] = interval
     return templates.get_template("results.md.jinja").render(results)
 
