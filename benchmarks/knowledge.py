@@ -8,16 +8,15 @@ from statistics import fmean
 from typing import Any
 
 from record import RESULTS, portable
-from ruamel.yaml import YAML
 from study.arms import ARMS, SPLITS, run_arms
 from study.comparison import compare, table
+from study.workspace import make_or_check
 
 from relook.errors import RelookError
-from relook.params import changed_params, read_yaml
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware, library_commit
-from relook.pipeline.workspace import create_workspace, preset_changes
+from relook.pipeline.workspace import preset_changes
 from relook.storage import read_documents, read_json, write_json
 
 STUDY = RESULTS / "knowledge-study.json"
@@ -38,7 +37,8 @@ SMALL = {
 
 def main(given: argparse.Namespace) -> None:
     if given.preset:
-        make_or_check(given.workspace, given.preset, given.data)
+        changes = preset_changes(given.preset.removesuffix("-small"), given.data)
+        make_or_check(given.workspace, given.preset, changes | SMALL.get(given.preset, {}))
     os.chdir(given.workspace)
     settings = workspace_settings()
     seeds = list(dict.fromkeys(given.seeds or [settings.seed]))
@@ -58,15 +58,6 @@ def main(given: argparse.Namespace) -> None:
             "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},
         }
         record(given.preset, study)
-
-
-def make_or_check(workspace: Path, preset: str, data: Path) -> None:
-    changes = preset_changes(preset.removesuffix("-small"), data) | SMALL.get(preset, {})
-    params = workspace / layout.PARAMS
-    if not params.exists():
-        create_workspace(workspace, changes)
-    elif YAML().load(changed_params(params, changes)) != read_yaml(params):
-        raise RelookError(f"{params} is not the preset {preset}. Choose a new folder.")
 
 
 def record(preset: str, study: dict[str, Any]) -> None:

@@ -1,10 +1,12 @@
-"""The figures of benchmarks/knowledge.py. test_pipeline.py runs the command."""
+"""The parts of the studies in benchmarks/. test_pipeline.py runs the knowledge study."""
 
 from pathlib import Path
 
 import pytest
-from study.arms import ARMS, OWN_PARAMS, SHUFFLED, run_arms, write_shuffled
+from span import arms as span_arms
+from study.arms import ARMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
+from study.workspace import OWN_PARAMS, make_or_check
 from support import marked
 
 from relook.errors import RelookError
@@ -43,11 +45,12 @@ def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_every_arm_is_valid_and_differs_from_the_others(example):
-    texts = {name: changed_params(layout.PARAMS, changes) for name, changes in ARMS.items()}
+@pytest.mark.parametrize("arms", [ARMS, span_arms(Path("facts.csv"))], ids=["knowledge", "span"])
+def test_every_arm_is_valid_and_differs_from_the_others(example, arms):
+    texts = {name: changed_params(layout.PARAMS, changes) for name, changes in arms.items()}
     for name, text in texts.items():
         check_settings(text, name)
-    assert len(set(texts.values())) == len(ARMS)
+    assert len(set(texts.values())) == len(arms)
 
 
 def test_a_killed_studys_settings_are_not_taken_for_the_users(example):
@@ -55,6 +58,8 @@ def test_a_killed_studys_settings_are_not_taken_for_the_users(example):
     OWN_PARAMS.touch()
     with pytest.raises(RelookError, match="was killed"):
         run_arms(["knowledge"], [13], test=False)
+    with pytest.raises(RelookError, match="was killed"):
+        make_or_check(Path(), "example", {})
 
 
 def test_no_alias_leads_back_to_its_true_facts(example):

@@ -2,11 +2,12 @@
 
 import random
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from study.workspace import SCRATCH, changed, refuse_if_in_use, run_up_to
 
 from relook.document import Document
 from relook.errors import RelookError
@@ -16,13 +17,10 @@ from relook.models.alignment import decode
 from relook.models.families import load_model
 from relook.params import changed_params, check_settings, read_settings
 from relook.pipeline import layout
-from relook.pipeline.runner import run_pipeline
 from relook.pipeline.workspace import Changes
 from relook.storage import document_from, read_documents, read_json, write_records
 
-SCRATCH = Path("artifacts/study")
 SHUFFLED = SCRATCH / "shuffled.jsonl"
-OWN_PARAMS = SCRATCH / "params.yaml"
 SPLITS = {"dev": layout.DEV, "test": layout.TEST}
 
 # In the order in which they run: a new index, and then new folds, cost the most.
@@ -57,11 +55,7 @@ class Arm:
 
 def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[str, Arm]:
     """The named arms, after `base`, which is the first look of the first of them."""
-    if OWN_PARAMS.exists():
-        raise RelookError(
-            f"{layout.PARAMS} holds the settings of a study that is running or was killed. "
-            f"If it was killed, move {OWN_PARAMS} back over it."
-        )
+    refuse_if_in_use(Path())
     for name in ARMS.keys() & names:
         check_settings(changed_params(layout.PARAMS, ARMS[name]), f"the arm {name}")
     settings = read_settings(layout.PARAMS)
@@ -75,8 +69,8 @@ def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[
     for name in (name for name in ARMS if name in names):
         arm = arms[name] = Arm()
         for seed in seeds:
-            with _changed(common | ARMS[name] | {"seed": seed}):
-                _run("evaluate")
+            with changed(common | ARMS[name] | {"seed": seed}):
+                run_up_to("evaluate")
             _collect(arm, "final")
             if len(arms) == 2:
                 _collect(arms["base"], "first")
@@ -117,8 +111,8 @@ def _two_bases(seeds: Sequence[int], common: Changes) -> Arm:
     """What a second model gives with no look-up. Each seed's base is averaged with the next's."""
     partners = [*seeds[1:], seeds[0]] if len(seeds) > 1 else [seeds[0] + 1]
     for seed in dict.fromkeys([*seeds, *partners]):
-        with _changed(common | {"seed": seed}):
-            _run("train_base")
+        with changed(common | {"seed": seed}):
+            run_up_to("train_base")
         shutil.copytree(layout.BASE, SCRATCH / f"base-{seed}", dirs_exist_ok=True)
     arm = Arm()
     for pair in zip(seeds, partners, strict=True):
@@ -129,19 +123,3 @@ def _two_bases(seeds: Sequence[int], common: Changes) -> Arm:
                 means = (a.rescored((a.scores + b.scores) / 2) for a, b in outcomes)
                 arm.predicted.setdefault(split, []).append(list(map(decode, texts, means)))
     return arm
-
-
-def _run(stage: str) -> None:
-    if run_pipeline([stage]):
-        raise RelookError(f"the pipeline stopped before {stage}. Its message is above.")
-
-
-@contextmanager
-def _changed(changes: Changes) -> Iterator[None]:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(layout.PARAMS, OWN_PARAMS)
-    try:
-        layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
-        yield
-    finally:
-        OWN_PARAMS.replace(layout.PARAMS)
