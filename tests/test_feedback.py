@@ -93,6 +93,16 @@ def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_pa
     ]
 
 
+def test_part_of_an_alias_or_a_fact_is_no_name(tmp_path):
+    facts = [("alias", "Feld, Orrin"), ("description", "a spy; alias Marden")]
+    build_index([Subject("O. F.", facts)], tmp_path / "index")
+    names = UnsureNames(0.05)
+    for name in ("Feld", "Marden"):
+        names.add(reading(name, UNSURE), 1)
+    missing = names.missing_from(open_source(tmp_path / "index"))
+    assert [one["name"] for one in missing] == ["Feld", "Marden"]
+
+
 @pytest.mark.parametrize("tool", ["label-studio", "doccano", "doccano without relations"])
 def test_a_task_reads_back_as_training_data(cli, file, tool):
     entities = [(2, 3, "<X>"), (2, 5, "Y"), (4, 5, "Y")]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from relook.knowledge.source import KnowledgeSource
-from relook.knowledge.subjects import is_named
 from relook.knowledge.terms import fold
 from relook.models.alignment import scored_entity
 from relook.text.overlaps import overlap_search
@@ -44,7 +43,7 @@ class UnsureNames:
                 (*g.most_common(1)[0][0], g.total())
                 for g in ranked[first : first + _QUERIES_AT_ONCE]
             ]
-            found = source.search([name for name, _, _ in some], 1)
+            found = source.search([name for name, _, _ in some], 1, by_name=True)
             for (name, label, count), hits in zip(some, found, strict=True):
-                if not any(is_named(hit, name) for hit in hits):
+                if not hits:
                     yield {"name": name, "count": count, "label": label}

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
-from relook.document import Hit
 from relook.errors import RelookError
-from relook.knowledge.terms import fold, without_sense
 
 Fact = tuple[str, str]
 # A title with what one row of a file says of it. A bare name has no facts.
@@ -48,18 +46,6 @@ class Subject:
             values.setdefault(predicate, []).append(value)
         ordered = sorted(values, key=_reading_order)
         return "; ".join(f"{predicate} {', '.join(values[predicate])}" for predicate in ordered)
-
-
-def is_named(hit: Hit, name: str) -> bool:
-    """Whether the name is the hit's title, or an alias in the text that `Subject` wrote."""
-    title = fold(hit.title)
-    aliases = [
-        f", {fact.removeprefix(predicate).strip()}, "
-        for fact in fold(hit.text).split("; ")
-        for predicate in _ALIAS_PREDICATES
-        if fact.startswith(f"{predicate} ")
-    ]
-    return fold(name) in (title, without_sense(title)) or f", {fold(name)}, " in "|".join(aliases)
 
 
 def gather(statements: Iterable[Statement]) -> Iterator[Subject]:
