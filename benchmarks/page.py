@@ -23,7 +23,7 @@ def render() -> str:
     templates.filters["thousands"] = lambda number: f"{int(number):,}"
     templates.filters["times"] = lambda theirs, ours: f"{theirs / ours:.2f}×"
     templates.filters["interval"] = interval
-    return templates.get_template("results.md.jinja").render(results)
+    return templates.get_template("results.md.jinja").render(results, results=results)
 
 
 if __name__ == "__main__":
