@@ -81,7 +81,7 @@ def scheduled(servers, new_workspace, tmp_path_factory):
     succeed(*start, **variables)
     (ended, *_) = wait_for(lambda: pipeline_runs("COMPLETED", "FAILED", "CRASHED"))
     succeed("relook", "flow", "deploy", "--cron", "", cwd=folder, **variables)
-    wait_for(lambda: not runs("PENDING", "RUNNING"))
+    wait_for(lambda: not runs("SCHEDULED", "PENDING", "RUNNING"))
     yield SimpleNamespace(
         folder=folder,
         variables=variables,
@@ -122,6 +122,12 @@ def test_the_coordinator_never_trains_and_runs_never_overlap(scheduled):
     assert set(scheduled.ran["control"]).isdisjoint(GPU_STAGES)
     assert "prepare" in scheduled.ran["control"]
     assert scheduled.cancelled
+
+
+def test_an_empty_cron_removes_the_schedule(scheduled):
+    api = scheduled.variables["PREFECT_API_URL"]
+    deployment = requests.get(f"{api}/deployments/name/relook-pipeline/scheduled").json()
+    assert deployment["schedules"] == []
 
 
 def test_a_later_run_picks_up_new_data_and_reruns_only_what_is_stale(scheduled, servers):

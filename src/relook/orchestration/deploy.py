@@ -1,5 +1,6 @@
 """Everything that a Prefect server must know: pools, deployments, and when a run has crashed."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -78,6 +79,8 @@ def _create_deployments(schedules: list[CronSchedule]) -> None:
         done = subprocess.run(
             [sys.executable, "-m", *command],
             cwd=layout.bundled("."),
+            # Else Prefect takes an empty list of schedules to mean "keep the old ones".
+            env=os.environ | {"PREFECT_DEPLOYMENTS_CLEAR_SCHEDULES_ON_EMPTY": "true"},
             capture_output=True,
             text=True,
         )
