@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Whether setup compiles every package, or each module is compiled at its first import.
+PRECOMPILE ?= true
 BIN := .venv/bin
 TWO_AT_A_TIME := --numprocesses 2
 
@@ -30,6 +32,6 @@ setup: .venv/installed
 # pip installs torch, so that a build that pip is set up to find (such as CPU-only) is used.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch uv
-	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	PIP_COMPILE=$(PRECOMPILE) $(BIN)/pip install --quiet --constraint constraints.txt torch uv
+	UV_COMPILE_BYTECODE=$(PRECOMPILE) $(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -17,6 +17,8 @@ from relook.pipeline.workspace import create_workspace
 from relook.storage import replacing_file
 
 SERVICES = ("opensearch", "prefect", "mlflow")
+# The optimising compiler would cost more time than these few requests take.
+SHORT_LIVED_JAVA = "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1"
 
 
 def free_ports(count):
@@ -35,7 +37,7 @@ def started(*wanted):
         script = [sys.executable, ROOT / "infra/services.py"]
         try:
             options = [f"--{name}={ports[name] if name in wanted else 0}" for name in SERVICES]
-            succeed(*script, "start", folder, *options)
+            succeed(*script, "start", folder, *options, OPENSEARCH_JAVA_OPTS=SHORT_LIVED_JAVA)
             exports = (
                 line.split()[1].split("=") for line in (folder / "env").read_text().splitlines()
             )

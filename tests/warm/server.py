@@ -1,4 +1,4 @@
-"""Runs `relook stage` in a fork of a process that has torch and transformers imported already.
+"""Runs `relook stage` in a fork of a process that has its large libraries imported already.
 
 Those imports take longer than a tiny model's whole stage. sitecustomize.py is the other half.
 Usage: server.py DESCRIPTOR, of a listening socket.
@@ -13,6 +13,7 @@ import sys
 import threading
 
 import relook.cli.main  # First, since it turns the libraries' telemetry off.
+from relook.tracking.store import _ENVIRONMENT as READ_BY_MLFLOW_ON_IMPORT
 
 
 def connection_in_a_fork(listener):
@@ -41,7 +42,11 @@ def stand_in_for(caller):
         raise
 
 
+os.environ |= READ_BY_MLFLOW_ON_IMPORT
 gc.disable()
+import matplotlib.figure  # noqa: E402, F401
+import mlflow.pyfunc  # noqa: E402
+import mlflow.store.tracking.sqlalchemy_store  # noqa: E402, F401
 from transformers import AutoModel, AutoTokenizer, BertModel  # noqa: E402, F401
 
 gc.freeze()

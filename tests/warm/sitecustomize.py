@@ -1,4 +1,4 @@
-"""On the PYTHONPATH, this hands each `relook stage` that needs torch to server.py."""
+"""On the PYTHONPATH, this hands each `relook stage` that needs torch or MLflow to server.py."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 WITH_TORCH = ("train_base", "train_fold", "sample", "train_fusion", "tune", "package", "evaluate")
 
-if sys.argv[1:3] in (["stage", name] for name in WITH_TORCH):
+if sys.argv[1:3] in (["stage", name] for name in (*WITH_TORCH, "report")):
     server = socket.socket(socket.AF_UNIX)
     server.connect(os.environ["WARM_STAGES"])
     socket.send_fds(server, [b"."], [0, 1, 2])
