@@ -40,13 +40,15 @@ def small_passes(monkeypatch):
     monkeypatch.setattr("relook.models.passes._FEWEST_PIECES", 100)
 
 
-def test_a_step_that_runs_out_of_memory_has_the_same_gradients(tiny_encoder, small_passes, capsys):
+def test_a_step_that_runs_out_of_memory_has_the_same_gradients(
+    tiny_encoder, small_passes, capsys, monkeypatch
+):
+    monkeypatch.setattr("relook.training.stepper.training_precision", lambda _: torch.float32)
     gradients = []
     for limit in (10_000, 400):
         model = steady_model(tiny_encoder)
         run_out_of_memory(model, over=limit)
         stepper = Stepper(model, TrainSettings(), 1, model.loss)
-        stepper.precision = torch.float32
         stepper.optimiser.register_step_pre_hook(
             lambda *_, head=model.head: gradients.append(head[3].weight.grad.clone())
         )

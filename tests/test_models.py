@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
-import transformers
+from encoders import OTHER_FAMILIES, encoder_of
 from safetensors.torch import load_file
 from support import marked, needs_cuda
 
@@ -159,29 +159,10 @@ def test_only_the_first_layers_are_kept(tiny_encoder, tagger):
         new_model(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=3), seed=0)
 
 
-@pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "electra", "albert"])
+@pytest.mark.parametrize("family", OTHER_FAMILIES)
 def test_other_encoder_families_reload_export_and_ignore_padding(tiny_encoder, tmp_path, family):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_encoder)
-    tokenizer.save_pretrained(tmp_path / "encoder")
-    config = transformers.AutoConfig.for_model(
-        family,
-        vocab_size=len(tokenizer),
-        hidden_size=32,
-        num_hidden_layers=3,
-        num_attention_heads=2,
-        intermediate_size=64,
-        max_position_embeddings=64,
-        pad_token_id=0,
-        local_attention=8,
-    )
-    torch.manual_seed(0)
-    encoder = transformers.AutoModel.from_config(config)
-    for layer in (one for one in encoder.modules() if isinstance(one, torch.nn.Linear)):
-        torch.nn.init.normal_(layer.weight, std=layer.in_features**-0.5)  # So that each matters.
-    encoder.save_pretrained(tmp_path / "encoder")
-    tagger = new_model(
-        CORPUS, EncoderSettings(name=str(tmp_path / "encoder"), layers=2), seed=0
-    ).eval()
+    folder = encoder_of(family, tiny_encoder, tmp_path / "encoder")
+    tagger = new_model(CORPUS, EncoderSettings(name=str(folder), layers=2), seed=0).eval()
     tagger.save(tmp_path / "saved", tagger.state_dict())
     short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
     together = load_model(tmp_path / "saved").read([long, short])

@@ -15,11 +15,15 @@ class QuickDropout(nn.Dropout):
         is_learning = self.training and torch.is_grad_enabled()
         if not is_learning or input.device.type != "cpu" or not 0 < self.p < 1:
             return super().forward(input)
-        # Seeded from torch, so that its seed and its saved state decide the mask.
-        bits = np.random.SFC64(int(torch.randint(2**62, ())))
-        draws = bits.random_raw(math.ceil(input.numel() / 4)).view(np.uint16)[: input.numel()]
-        kept = torch.from_numpy((draws >= round(self.p * _LEVELS)).view(np.uint8))
-        return (input * kept.view(input.shape).to(input.dtype)).div_(1 - self.p)
+        return quick_dropout(input, self.p)
+
+
+def quick_dropout(values: Tensor, share: float) -> Tensor:
+    # Seeded from torch, so that its seed and its saved state decide the mask.
+    bits = np.random.SFC64(int(torch.randint(2**62, ())))
+    draws = bits.random_raw(math.ceil(values.numel() / 4)).view(np.uint16)[: values.numel()]
+    kept = torch.from_numpy((draws >= round(share * _LEVELS)).view(np.uint8))
+    return (values * kept.view(values.shape).to(values.dtype)).div_(1 - share)
 
 
 def use_quick_dropout(model: nn.Module) -> None:

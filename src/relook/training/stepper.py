@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -14,6 +15,7 @@ from relook.models.model import Model
 from relook.models.rows import Example
 from relook.settings import TrainSettings
 from relook.training.averaging import AveragedWeights
+from relook.training.quick_cpu import QuickCpu
 
 Loss = Callable[[Sequence[Example]], Tensor]
 
@@ -26,6 +28,8 @@ class Stepper:
         self.precision = training_precision(self.device)
         if self.device.type == "cpu":
             keep_freed_memory()
+        is_bf16_cpu = (self.device.type, self.precision) == ("cpu", torch.bfloat16)
+        self._quick = QuickCpu(model.encoder) if is_bf16_cpu else None
         pretrained = [p for name, p in model.named_parameters() if name.startswith("encoder.")]
         new = [p for name, p in model.named_parameters() if not name.startswith("encoder.")]
         groups = [
@@ -48,6 +52,8 @@ class Stepper:
         return torch.autocast(self.device.type, self.precision, enabled=mixed)
 
     def step(self, batch: Sequence[Example]) -> float:
+        if self._quick:
+            self._quick.refresh()
         total = self.model.pass_size.fitting(self.device.type, partial(self._gradients, batch))
         if not math.isfinite(total):
             raise RelookError(
@@ -69,7 +75,7 @@ class Stepper:
         self.optimiser.zero_grad()  # Of an attempt that ran out of memory.
         total = torch.zeros((), device=self.device)
         for part in by_length([len(example) for example in batch], pieces):
-            with self.mixed_precision():
+            with self.mixed_precision(), self._quick or nullcontext():
                 share = self.loss([batch[index] for index in part]) * len(part) / len(batch)
             self.scaler.scale(share).backward()
             total += share.detach()
