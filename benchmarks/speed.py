@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from racing import commands
-from racing.workspaces import RECIPES, build_models, describe
+from racing.workspaces import RECIPES, build_models, describe, prepare
 from record import RESULTS
 
 from relook.pipeline.record import library_commit
@@ -28,11 +28,17 @@ TRAINERS = ("trainer", "tuned_trainer", "relook")
 
 def prediction(options: argparse.Namespace) -> dict[str, Any]:
     names = [name for name in PREDICTORS if not (options.gpu and name == "bare_int8")]
-    return _race("predicting", names * options.rounds, options, options.texts)
+    folders = _workspaces(options)
+    chosen = {folder.name: build_models(folder) for folder in folders}
+    figures = _race("predicting", names * options.rounds, folders, options.texts)
+    for corpus, runs in figures.items():
+        runs["params"]["chosen"] = chosen[corpus]
+    return figures
 
 
 def training(options: argparse.Namespace) -> dict[str, Any]:
-    return _race("training", list(TRAINERS), options, options.training_texts)
+    names = list(TRAINERS) * options.rounds
+    return _race("training", names, _workspaces(options), options.training_texts)
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], dict[str, Any]]] = {
@@ -53,7 +59,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--corpora", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--texts", type=int, default=500, help="Test texts to predict.")
-    parser.add_argument("--rounds", type=int, default=3, help="Of prediction. The quickest counts.")
+    parser.add_argument("--rounds", type=int, default=3, help="The quickest counts.")
     parser.add_argument("--training-texts", type=int, default=192)
     parser.add_argument("--gpu", action="store_true", help="Give all contestants the GPU.")
     options = parser.parse_args()
@@ -70,8 +76,11 @@ def main() -> None:
         write_json(file, (read_json(file) if file.is_file() else {}) | {part: run})
 
 
-def _race(module: str, names: list[str], options: argparse.Namespace, texts: int) -> dict[str, Any]:
-    folders = [build_models(options.folder, corpus, options.data) for corpus in options.corpora]
+def _workspaces(options: argparse.Namespace) -> list[Path]:
+    return [prepare(options.folder, corpus, options.data) for corpus in options.corpora]
+
+
+def _race(module: str, names: list[str], folders: list[Path], texts: int) -> dict[str, Any]:
     figures = {}
     for folder in folders:
         runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from record import portable
+from study.workspace import run_up_to
 
-from relook.errors import RelookError
 from relook.params import changed_params, read_settings
 from relook.pipeline import layout
-from relook.pipeline.runner import run_pipeline
 from relook.pipeline.workspace import Changes, create_workspace, preset_changes
 from relook.storage import read_json
 
@@ -42,26 +41,31 @@ def model_of(workspace: Path, profile: str) -> Path:
     return workspace / "models" / profile
 
 
-def build_models(folder: Path, preset: str, data: Path) -> Path:
+def prepare(folder: Path, preset: str, data: Path) -> Path:
     workspace = folder / preset
     if not workspace.is_dir():
         create_workspace(workspace, preset_changes(preset, data) | RECIPES[preset])
     with chdir(workspace):
-        for profile, changes in _PROFILES.items():
-            if not model_of(workspace, profile).is_dir():
-                params = changed_params(layout.PARAMS, changes)
-                layout.PARAMS.write_text(params, encoding="utf-8")
-                if run_pipeline(["package"]):
-                    raise RelookError(f"{workspace}: the pipeline stopped. Its message is above.")
-                shutil.copytree(layout.MODEL, model_of(workspace, profile))
+        run_up_to("prepare")
     return workspace
 
 
-def describe(workspace: Path) -> dict[str, Any]:
-    settings = read_settings(workspace / layout.PARAMS).model_dump(exclude={"tracking", "profile"})
+def build_models(workspace: Path) -> dict[str, Any]:
+    """Gives what each profile chose on dev."""
     chosen = {}
-    for profile in _PROFILES:
-        manifest = read_json(model_of(workspace, profile) / "model.json")
+    for profile, changes in _PROFILES.items():
+        model = model_of(workspace, profile)
+        if not model.is_dir():
+            with chdir(workspace):
+                layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
+                run_up_to("package")
+                shutil.copytree(layout.MODEL, model)
+        manifest = read_json(model / "model.json")
         chosen[profile] = {key: manifest[key] for key in ("blend", "second_look", "int8")}
         chosen[profile]["threshold"] = manifest["sample"]["threshold"]
-    return portable(settings) | {"chosen": chosen}
+    return chosen
+
+
+def describe(workspace: Path) -> dict[str, Any]:
+    settings = read_settings(workspace / layout.PARAMS)
+    return portable(settings.model_dump(exclude={"tracking", "profile"}))
