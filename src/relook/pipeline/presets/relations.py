@@ -25,13 +25,16 @@ def _preset(files: dict[str, DataFile], credit: str, settings: dict[str, Any]) -
     return Preset(files, credit, "none stated", None, ENGLISH_ADVICE, one_stage | settings)
 
 
-def _sentiment(name: str, **digests: str) -> Preset:
+def _sentiment(name: str, *, epochs: int = 6, **digests: str) -> Preset:
     splits = {split: (f"{split}_triplets.txt", digest) for split, digest in digests.items()}
     return _preset(
         files_in(f"aste/{name}", f"{_ASTE}/{name}", **splits),
         "Xu, Li, Lu and Bing, EMNLP 2020; Peng et al., AAAI 2020; Fan et al., NAACL 2019; "
         "Pontiki et al., SemEval 2014 to 2016",
-        {"span.prompts": {"POS": "positive", "NEG": "negative", "NEU": "neutral"}},
+        {
+            "span.prompts": {"POS": "positive", "NEG": "negative", "NEU": "neutral"},
+            "train.epochs": epochs,
+        },
     )
 
 
@@ -59,6 +62,7 @@ RELATION_PRESETS = {
     ),
     "15res": _sentiment(
         "15res",
+        epochs=8,  # The smallest corpus needs more of them for as many steps.
         train="11c5abe1de8ad284a8d06596a8be45674e0ec153beb161b8378f88f61bf2b5db",
         dev="14b900f7fa7327c479091d3905c3706c72f35f8af825dc2e114da64cf9f8d270",
         test="1079183e82e91cb2e6c93e79826c47230bca9152631fff5c37bac450062c0153",
