@@ -1,6 +1,7 @@
 """Writes docs/results.md from benchmarks/results: `python benchmarks/page.py`."""
 
 from pathlib import Path
+from statistics import fmean
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from study.comparison import interval
@@ -22,6 +23,8 @@ def render() -> str:
     templates.filters["percent"] = lambda share: f"{100 * share:.1f}"
     templates.filters["thousands"] = lambda number: f"{int(number):,}"
     templates.filters["times"] = lambda theirs, ours: f"{theirs / ours:.2f}×"
+    templates.filters["mean"] = fmean
+    templates.filters["by_position"] = lambda lists: zip(*lists, strict=True)
     templates.filters["interval"] = interval
     return templates.get_template("results.md.jinja").render(results, results=results)
 
