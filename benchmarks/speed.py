@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,8 @@ def main() -> None:
     parser.add_argument("--training-texts", type=int, default=192)
     parser.add_argument("--gpu", action="store_true", help="Give all contestants the GPU.")
     options = parser.parse_args()
+    if "training" in options.parts and not find_spec("accelerate"):
+        sys.exit("the training part needs `pip install -e '.[benchmarks]'`.")
     if not options.gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     machine = _in_a_new_process("relook.pipeline.record", "hardware")

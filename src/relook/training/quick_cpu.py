@@ -1,7 +1,7 @@
-"""Cheaper ways to the same gradients, for an encoder that trains in bf16 on a CPU.
+"""Cheaper ways to the gradients of an encoder that trains in bf16 on a CPU.
 
 Left to itself, torch rounds every weight again for each pass, allocates every gradient afresh, and
-computes attention in fp32 as soon as it has dropout.
+computes attention in fp32 as soon as it has dropout. Here that attention stays in bf16.
 """
 
 from collections.abc import Callable, Iterable, Sequence
