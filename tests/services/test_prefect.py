@@ -25,10 +25,10 @@ def servers(prefect_servers):
     return prefect_servers
 
 
-def wait_for(condition, seconds=600, pause=1):
+def wait_for(condition, seconds=600, pause=1, explain=str):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, explain()
         time.sleep(pause)
     return result
 
@@ -65,6 +65,13 @@ def scheduled(servers, new_workspace, tmp_path_factory):
     def pipeline_runs(*states):
         return [run for run in runs(*states) if not run["parent_task_run_id"]]
 
+    def unfinished():
+        return runs("SCHEDULED", "PENDING", "RUNNING")
+
+    def what_is_left():
+        left = [f"{r['name']} {r['state_name']} {r['expected_start_time']}" for r in unfinished()]
+        return "\n".join([*left, (servers.folder / "control.log").read_text()[-3000:]])
+
     def victim():
         for state in checkpoints.glob("train_fold@*.resume"):
             stage = state.name.partition("-")[0]
@@ -81,7 +88,7 @@ def scheduled(servers, new_workspace, tmp_path_factory):
     succeed(*start, **variables)
     (ended, *_) = wait_for(lambda: pipeline_runs("COMPLETED", "FAILED", "CRASHED"))
     succeed("relook", "flow", "deploy", "--cron", "", cwd=folder, **variables)
-    wait_for(lambda: not runs("SCHEDULED", "PENDING", "RUNNING"))
+    wait_for(lambda: not unfinished(), seconds=300, explain=what_is_left)
     yield SimpleNamespace(
         folder=folder,
         variables=variables,
