@@ -46,6 +46,8 @@ span:
   # Readable wordings of labels, such as {Work_For: works for}.
   prompts: {}
   ask: together
+  # Above 0, entities that are less likely than this to head a relation get no pass of their own.
+  subject_floor: 0.0
   max_length: 32
   fuzzy_loss: true
   sigma: 0.5

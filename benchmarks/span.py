@@ -92,10 +92,15 @@ def headline(metrics: dict[str, Any]) -> dict[str, Any]:
     return looks | {"lookup_rate": metrics["lookup_rate"]}
 
 
-def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def workspace_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("workspace", type=Path, help="made if it is not there")
     parser.add_argument("--data", type=Path, required=True, help="as for `relook init`")
+    return parser
+
+
+def arguments() -> argparse.Namespace:
+    parser = workspace_parser(__doc__)
     parser.add_argument("--arms", nargs="+", choices=arms(Path(KNOWLEDGE)), default=ABLATION)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     return parser.parse_args()

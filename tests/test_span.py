@@ -17,6 +17,7 @@ from relook.models.span.relations import link, relation_examples
 from relook.models.span.schema import Schema, find_schema
 from relook.models.tags import Span
 from relook.settings import EncoderSettings, SampleSettings, SpanSettings, TrainSettings
+from relook.storage import read_json, write_json
 from relook.training.first_look import first_look_examples, train_first_look
 
 CORPUS = [
@@ -160,11 +161,42 @@ def test_any_text_gives_offsets_into_itself(tiny_encoder):
 
 def test_relations_are_built_on_the_entities_given(trained):
     without_f = linked(CORPUS[1].text, [(0, 1, "per"), (8, 9, "per"), (12, 13, "org")])
-    (document,) = link(trained, [trained.splitter.split(without_f.text)], [without_f])
+    units = [trained.splitter.split(without_f.text)]
+    (document,) = link(trained, units, trained.read(units), [without_f])
     assert [(r.head, r.tail, r.label) for r in document.relations] == [
         (1, 2, "owns"),
         (1, 2, "runs"),
     ]
+
+
+def test_an_entity_that_heads_nothing_gets_no_pass(tiny_encoder, tmp_path):
+    model = overfit(extractor(tiny_encoder, subject_floor=0.2))
+    model.save(tmp_path, model.state_dict())
+    model, subjects = load_model(tmp_path), []
+    assert len(model.prompts.for_entities) == 1
+    model.register_forward_pre_hook(lambda _, given: subjects.extend(r.subject for r in given[0]))
+    assert items(Extractor(alone(model)).predict([*(d.text for d in CORPUS), ""])[:4]) == items(
+        CORPUS
+    )
+    # "a b c" and each "e", but not "a", "d" or "h".
+    assert sorted(filter(None, subjects)) == [(0, 0), (0, 2), (4, 4)]
+
+
+def test_only_an_entity_that_the_first_look_saw_can_be_ruled_out_as_a_subject():
+    scores = np.array([[[5.0], [-5.0]], [[5.0], [1.0]], [[-1.0], [-5.0]]])
+    grid = SpanGrid(scores, Schema(["X"], [], [], False))
+    assert [grid.heads_nothing(Span(n, n + 1, "X"), 0.01) for n in range(3)] == [True, False, False]
+    assert grid.best == [Span(0, 1, "X"), Span(1, 2, "X")]
+
+
+def test_a_model_saved_with_no_subject_floor_asks_every_subject(trained, tmp_path):
+    trained.save(tmp_path, trained.state_dict())
+    description = read_json(tmp_path / "span.json")
+    del description["settings"]["subject_floor"]
+    write_json(tmp_path / "span.json", description)
+    model = load_model(tmp_path)
+    assert [lead.prompts for lead in model.prompts.for_entities] == [[0, 1, 2]]
+    assert len(model.prompt_embedding.weight) == 6
 
 
 def test_scores_are_end_to_end_and_the_diagnostic_has_gold_subjects(trained):

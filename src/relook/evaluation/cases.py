@@ -27,9 +27,10 @@ def predict_cases(looks: Looks, gold: Sequence[Document]) -> list[Case]:
     firsts = [decode(trace.reading.units, trace.reading.outcome) for trace in traces]
     changed = [n for n, t in enumerate(traces) if entity_items(t.final) != entity_items(firsts[n])]
     units = [traces[number].reading.units for number in changed]
+    outcomes = [traces[number].reading.outcome for number in changed]
     # The same entities have the same relations, which need not be asked for twice.
     relinked = dict(
-        zip(changed, link(looks.base, units, [firsts[n] for n in changed]), strict=True)
+        zip(changed, link(looks.base, units, outcomes, [firsts[n] for n in changed]), strict=True)
     )
     return [
         Case(

@@ -72,7 +72,8 @@ class Looks:
                 )
                 for text, c in zip(chunk, contests, strict=True)
             ]
-            linked = link(self.base, [reading.units for reading, _ in asked], documents)
+            units, firsts = [r.units for r, _ in asked], [r.outcome for r, _ in asked]
+            linked = link(self.base, units, firsts, documents)
             for (reading, questions), one, final in zip(asked, contests, linked, strict=True):
                 final = replace(final, fallback=outage if questions else None)
                 found = (hits, one.rivals, names, self.knowledge is not None and not outage)

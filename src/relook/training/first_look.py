@@ -11,7 +11,7 @@ from relook.evaluation.scores import overall_f1
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example
-from relook.models.span.relations import link, relation_examples
+from relook.models.span.relations import add_subjects, link, relation_examples
 from relook.settings import TrainSettings
 from relook.training.loop import train
 from relook.training.state import Trained
@@ -49,8 +49,9 @@ def dev_scorer(model: Model, dev: Sequence[Document], *, relations: bool) -> Cal
     gold = dev if relations else [replace(document, relations=[]) for document in dev]
 
     def dev_f1() -> float:
-        found = list(map(decode, units, model.read(units)))
-        return overall_f1(gold, link(model, units, found) if relations else found)
+        outcomes = model.read(units)
+        found = list(map(decode, units, outcomes))
+        return overall_f1(gold, link(model, units, outcomes, found) if relations else found)
 
     return dev_f1
 
@@ -62,6 +63,8 @@ def first_look_examples(
     for document in documents:
         units = model.splitter.split(document.text)
         targets = model.targets(document.entities, units)
+        if relations:
+            add_subjects(model, units, document, targets)
         for start, end, *_ in model.windows(units):
             row = model.row(units.pieces[start:end])
             examples.append(Example(row, targets[start:end], [1.0] * (end - start)))

@@ -123,7 +123,8 @@ class SpanExtractor(Model):
             self.attention.constrain()
 
     def outcome(self, scores: Sequence[Scores]) -> SpanGrid:
-        no_units = np.empty((0, len(self.schema.labels), self.settings.max_length), np.float32)
+        prompts = len(self.schema.labels) + self.prompts.screens
+        no_units = np.empty((0, prompts, self.settings.max_length), np.float32)
         return SpanGrid(np.concatenate([no_units, *scores]), self.schema)
 
     def _score_together(self, rows: Sequence[Row]) -> Tensor:

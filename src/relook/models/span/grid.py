@@ -21,7 +21,10 @@ def probabilities(log_odds: Scores) -> Scores:
 
 class SpanGrid:
     def __init__(self, scores: Scores, schema: Schema) -> None:
-        """`scores` are log-odds, [first unit, label, length - 1]."""
+        """`scores` are log-odds, [first unit, prompt, length - 1].
+
+        There is a prompt for each label. One more may ask which spans head a relation.
+        """
         self.scores = scores
         self._schema = schema
 
@@ -43,10 +46,16 @@ class SpanGrid:
         label = self._schema.labels.index(span.label)
         return float(probabilities(self.scores[span.start, label, span.end - span.start - 1]))
 
+    def heads_nothing(self, span: Span, floor: float) -> bool:
+        """Whether it is an entity, but under `floor` as a subject. A span not seen may be one."""
+        heading = self.scores[span.start, len(self._schema.labels), span.end - span.start - 1]
+        return self.probability(span) > 0.5 and float(probabilities(heading)) < floor
+
     def likely_spans(self, floor: float) -> dict[Span, float]:
         """Every span whose probability is over `floor`."""
-        over = self.scores > np.log(floor / (1 - floor))
-        found = zip(np.argwhere(over).tolist(), probabilities(self.scores[over]), strict=True)
+        scores = self.scores[:, : len(self._schema.labels)]
+        over = scores > np.log(floor / (1 - floor))
+        found = zip(np.argwhere(over).tolist(), probabilities(scores[over]), strict=True)
         return {
             Span(start, start + extra + 1, self._schema.labels[label]): float(probability)
             for (start, label, extra), probability in found

@@ -41,7 +41,7 @@ class PromptedRow(Row):
 
 
 class Prompts:
-    """Numbered with the entity labels first, then the relations."""
+    """Numbered with the entity labels first, then the relations, then any prompt for subjects."""
 
     def __init__(
         self, schema: Schema, settings: SpanSettings, splitter: Splitter, framing: Framing
@@ -60,7 +60,12 @@ class Prompts:
                 )
             self._pieces.append(pieces)
         self._most = most if settings.ask == "together" else 0
-        self.for_entities = self.leads(range(len(schema.labels)))
+        self.screens = bool(settings.subject_floor and schema.relations)
+        first_stage = list(range(len(schema.labels)))
+        if self.screens:  # It needs no words: its embedding says what it asks.
+            first_stage.append(len(self._pieces))
+            self._pieces.append(list(self._divider))
+        self.for_entities = self.leads(first_stage)
         longest = min(sum(map(len, self._pieces)), most)
         self.reserved = longest + len(framing.separator) + SUBJECT_PIECES + len(self._divider)
 

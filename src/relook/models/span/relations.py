@@ -2,19 +2,21 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from relook.document import Document, Relation
+from relook.models.alignment import Outcome, align_nested
 from relook.models.model import Model
 from relook.models.paths import Scores
 from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example
 from relook.models.span.extractor import Answers, SpanExtractor
-from relook.models.span.grid import probabilities
+from relook.models.span.grid import SpanGrid, probabilities
 from relook.models.span.prompts import PromptedRow
 from relook.models.tags import Span
 from relook.text.units import Units
@@ -27,18 +29,25 @@ class Subject(NamedTuple):
     """An entity, and the others near it that might be its objects, by their numbers."""
 
     number: int
+    span: Span
     relations: list[str]
     row: PromptedRow
     first_unit: int
     others: dict[int, Span]
 
 
-def link(model: Model, texts: Sequence[Units], documents: Sequence[Document]) -> list[Document]:
-    """The documents, with the relations that the model finds between their entities."""
+def link(
+    model: Model, texts: Sequence[Units], firsts: Sequence[Outcome], documents: Sequence[Document]
+) -> list[Document]:
+    """The documents, with the relations between their entities. `firsts` are the model's own."""
     if not isinstance(model, SpanExtractor):
         return list(documents)
     found: list[list[Relation]] = [[] for _ in documents]
-    for number, subject, scores in _asked(model, texts, documents):
+    screened = (
+        _screened(model, first, _subjects(model, units, document))
+        for units, first, document in zip(texts, firsts, documents, strict=True)
+    )
+    for number, subject, scores in _asked(model, screened):
         found[number] += _relations(model, documents[number], subject, scores)
     return [replace(d, relations=sorted(links)) for d, links in zip(documents, found, strict=True)]
 
@@ -48,7 +57,7 @@ def prompted_objects(
 ) -> list[set[tuple[str, int, int, int]]]:
     """Every span that answers a prompt, entity or not: relation, subject's number and offsets."""
     found: list[set[tuple[str, int, int, int]]] = [set() for _ in documents]
-    for number, subject, scores in _asked(model, texts, documents):
+    for number, subject, scores in _asked(model, map(partial(_subjects, model), texts, documents)):
         for unit, prompt, extra in np.argwhere(scores > 0).tolist():
             start = subject.first_unit + unit
             offsets = texts[number].offsets(start, start + extra + 1)
@@ -72,14 +81,27 @@ def relation_examples(model: Model, units: Units, document: Document) -> Iterato
         yield Example(subject.row, answers, [1.0] * len(answers))
 
 
+def add_subjects(model: Model, units: Units, document: Document, targets: list[Answers]) -> None:
+    """Where the entity pass asks which entities head a relation, these are its answers."""
+    if isinstance(model, SpanExtractor) and model.prompts.screens:
+        heads = [document.entities[relation.head] for relation in document.relations]
+        for start, end, _ in align_nested(heads, units, model.settings.max_length).spans:
+            targets[start].append((len(model.schema.labels), end - start))
+
+
+def _screened(
+    model: SpanExtractor, first: Outcome, subjects: Iterable[Subject]
+) -> Iterable[Subject]:
+    if not model.prompts.screens:
+        return subjects
+    grid, floor = cast(SpanGrid, first), model.settings.subject_floor
+    return (subject for subject in subjects if not grid.heads_nothing(subject.span, floor))
+
+
 def _asked(
-    model: SpanExtractor, texts: Sequence[Units], documents: Sequence[Document]
+    model: SpanExtractor, by_text: Iterable[Iterable[Subject]]
 ) -> Iterator[tuple[int, Subject, Scores]]:
-    waiting = (
-        (number, subject)
-        for number, (units, document) in enumerate(zip(texts, documents, strict=True))
-        for subject in _subjects(model, units, document)
-    )
+    waiting = ((number, subject) for number, subjects in enumerate(by_text) for subject in subjects)
     while batch := list(islice(waiting, _SUBJECTS_AT_ONCE)):
         scored = model.score([subject.row for _, subject in batch])
         yield from ((*asked, scores) for asked, scores in zip(batch, scored, strict=True))
@@ -104,7 +126,7 @@ def _subjects(model: SpanExtractor, units: Units, document: Document) -> Iterato
         if others.keys() - {number}:
             marked = Span(span.start - first, min(span.end, end) - first, span.label)
             row = _marked_row(model, units.pieces[first:end], marked, sorted(tails))
-            yield Subject(number, sorted(tails), row, first, others)
+            yield Subject(number, span, sorted(tails), row, first, others)
 
 
 def _marked_row(
