@@ -23,7 +23,10 @@ from relook.pipeline.workspace import preset_changes
 from relook.storage import read_documents, write_json
 
 PRESET = "conll04"
-WAYS = {"together": {}, "separately": {"span.ask": "separately", "span.subject_floor": 0.0}}
+WAYS = {
+    "together": {"span.subject_floor": 0.02},  # The highest that cost no F1 on dev.
+    "separately": {"span.ask": "separately", "span.subject_floor": 0.0},
+}
 ROUNDS = 5
 
 

@@ -87,7 +87,7 @@ RELATION_PRESETS = {
             ),
         ),
         "Gurulingappa et al., J. Biomed. Inform. 2012; folds by Eberts and Ulges, ECAI 2020",
-        {"data.seed": 13, "train.epochs": 6},
+        {"data.seed": 13, "train.epochs": 2},
     ),
     "conll04": _preset(
         _spert_files(
@@ -99,8 +99,8 @@ RELATION_PRESETS = {
         "Roth and Yih, CoNLL 2004; split by Gupta et al., COLING 2016; Eberts and Ulges, ECAI 2020",
         {
             "encoder.name": "google-bert/bert-base-cased",
-            "train.epochs": 5,
-            "span.subject_floor": 0.02,
+            "train.epochs": 4,
+            "span.subject_floor": 0.005,
             "span.prompts": {
                 "Peop": "person",
                 "Org": "organization",
