@@ -87,7 +87,7 @@ RELATION_PRESETS = {
             ),
         ),
         "Gurulingappa et al., J. Biomed. Inform. 2012; folds by Eberts and Ulges, ECAI 2020",
-        {"data.seed": 13, "train.epochs": 2},
+        {"data.seed": 13, "train.epochs": 3},
     ),
     "conll04": _preset(
         _spert_files(
