@@ -19,11 +19,12 @@ from relook.pipeline.workspace import create_workspace
 STORED = ROOT / "tests" / "stored"
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2"])
+@pytest.mark.parametrize("name", ["model-1", "model-2", "model-2-span", "model-3"])
 def test_a_stored_model_predicts_as_it_did(name):
     expected = read_lines_of_json(STORED / f"{name}.predicted.jsonl")
-    for entity in (entity for record in expected for entity in record["entities"]):
-        entity["score"] = pytest.approx(entity["score"], abs=1e-3)
+    for record in expected:
+        for found in [*record["entities"], *record.get("relations", [])]:
+            found["score"] = pytest.approx(found["score"], abs=1e-3)
     predicted = relook.load(STORED / name).predict(record["text"] for record in expected)
     assert [document.to_dict() for document in predicted] == expected
 

@@ -17,7 +17,7 @@ from relook.settings import (
 )
 from relook.storage import read_json, replacing, write_json
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 _MANIFEST = "model.json"
 
 
@@ -90,8 +90,8 @@ def read_model_manifest(folder: Path) -> Manifest:
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
-    if isinstance(written, dict) and written.get("format_version") == 1:
-        written["format_version"] = 2  # The keys that it lacks change nothing by default.
+    if isinstance(written, dict) and written.get("format_version") in (1, 2):
+        written["format_version"] = 3  # The keys that they lack change nothing by default.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "
