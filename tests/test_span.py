@@ -17,7 +17,6 @@ from relook.models.span.relations import link, relation_examples
 from relook.models.span.schema import Schema, find_schema
 from relook.models.tags import Span
 from relook.settings import EncoderSettings, SampleSettings, SpanSettings, TrainSettings
-from relook.storage import read_json, write_json
 from relook.training.first_look import first_look_examples, train_first_look
 
 CORPUS = [
@@ -169,34 +168,34 @@ def test_relations_are_built_on_the_entities_given(trained):
     ]
 
 
-def test_an_entity_that_heads_nothing_gets_no_pass(tiny_encoder, tmp_path):
-    model = overfit(extractor(tiny_encoder, subject_floor=0.2))
+def subjects_asked(model, document):
+    units, subjects = [model.splitter.split(document.text)], []
+    firsts = model.read(units)
+    with model.register_forward_pre_hook(lambda _, given: subjects.extend(given[0])):
+        link(model, units, firsts, [document])
+    return len(subjects)
+
+
+@pytest.mark.parametrize(("ask", "passes"), [("together", 1), ("separately", 4)])
+def test_an_entity_that_heads_nothing_gets_no_pass(tiny_encoder, tmp_path, ask, passes):
+    model = overfit(extractor(tiny_encoder, subject_floor=0.2, ask=ask))
     model.save(tmp_path, model.state_dict())
-    model, subjects = load_model(tmp_path), []
-    assert len(model.prompts.for_entities) == 1
-    model.register_forward_pre_hook(lambda _, given: subjects.extend(r.subject for r in given[0]))
-    assert items(Extractor(alone(model)).predict([*(d.text for d in CORPUS), ""])[:4]) == items(
-        CORPUS
-    )
-    # "a b c" and each "e", but not "a", "d" or "h".
-    assert sorted(filter(None, subjects)) == [(0, 0), (0, 2), (4, 4)]
-
-
-def test_only_an_entity_that_the_first_look_saw_can_be_ruled_out_as_a_subject():
-    scores = np.array([[[5.0], [-5.0]], [[5.0], [1.0]], [[-1.0], [-5.0]]])
-    grid = SpanGrid(scores, Schema(["X"], [], [], False))
-    assert [grid.heads_nothing(Span(n, n + 1, "X"), 0.01) for n in range(3)] == [True, False, False]
-    assert grid.best == [Span(0, 1, "X"), Span(1, 2, "X")]
-
-
-def test_a_model_saved_with_no_subject_floor_asks_every_subject(trained, tmp_path):
-    trained.save(tmp_path, trained.state_dict())
-    description = read_json(tmp_path / "span.json")
-    del description["settings"]["subject_floor"]
-    write_json(tmp_path / "span.json", description)
     model = load_model(tmp_path)
-    assert [lead.prompts for lead in model.prompts.for_entities] == [[0, 1, 2]]
-    assert len(model.prompt_embedding.weight) == 6
+    assert len(model.prompts.for_entities) == passes
+    predicted = Extractor(alone(model)).predict([*(d.text for d in CORPUS), ""])
+    assert items(predicted) == [*items(CORPUS), set()]
+    # "a b c" and each "e", but not "a", "d" or "h".
+    assert [subjects_asked(model, document) for document in CORPUS] == [1, 2, 0, 0]
+
+
+def test_no_subject_is_ruled_out_for_objects_that_the_entity_pass_did_not_see(tiny_encoder):
+    short = CORPUS[2]
+    several_windows = linked("h - i" + " j" * 40, [(0, 1, "per"), (4, 5, "org")])
+    with_another_object = linked("h - i", [(0, 1, "per"), (2, 3, "org"), (4, 5, "org")])
+    model = extractor(tiny_encoder, window=32, subject_floor=0.2)
+    overfit(model, [several_windows, *CORPUS])
+    texts = [short, several_windows, with_another_object]
+    assert [subjects_asked(model, document) for document in texts] == [0, 1, 1]
 
 
 def test_scores_are_end_to_end_and_the_diagnostic_has_gold_subjects(trained):

@@ -47,7 +47,7 @@ def test_with_no_folds_it_is_the_one_stage_model(tmp_path, tiny_encoder, cli, mo
 
 def test_relations_follow_the_second_looks_entities(tmp_path, tiny_encoder, monkeypatch):
     changes = {"encoder.name": str(tiny_encoder), "knowledge.files": ["facts.csv"]}
-    changes |= {"span.max_length": 4, "span.subject_floor": 0.01}
+    changes |= {"span.max_length": 4, "span.subject_floor": 0.5}
     create_workspace(tmp_path, corpus(tmp_path) | changes)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("relook.pipeline.resuming._inputs_digest", lambda stage: "")

@@ -46,10 +46,10 @@ class SpanGrid:
         label = self._schema.labels.index(span.label)
         return float(probabilities(self.scores[span.start, label, span.end - span.start - 1]))
 
-    def heads_nothing(self, span: Span, floor: float) -> bool:
-        """Whether it is an entity, but under `floor` as a subject. A span not seen may be one."""
-        heading = self.scores[span.start, len(self._schema.labels), span.end - span.start - 1]
-        return self.probability(span) > 0.5 and float(probabilities(heading)) < floor
+    def subject_probability(self, span: Span) -> float:
+        """That it heads a relation. Only a model with a subject floor is asked."""
+        prompt = len(self._schema.labels)
+        return float(probabilities(self.scores[span.start, prompt, span.end - span.start - 1]))
 
     def likely_spans(self, floor: float) -> dict[Span, float]:
         """Every span whose probability is over `floor`."""

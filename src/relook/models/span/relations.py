@@ -43,10 +43,7 @@ def link(
     if not isinstance(model, SpanExtractor):
         return list(documents)
     found: list[list[Relation]] = [[] for _ in documents]
-    screened = (
-        _screened(model, first, _subjects(model, units, document))
-        for units, first, document in zip(texts, firsts, documents, strict=True)
-    )
+    screened = map(partial(_screened_subjects, model), texts, firsts, documents)
     for number, subject, scores in _asked(model, screened):
         found[number] += _relations(model, documents[number], subject, scores)
     return [replace(d, relations=sorted(links)) for d, links in zip(documents, found, strict=True)]
@@ -89,13 +86,23 @@ def add_subjects(model: Model, units: Units, document: Document, targets: list[A
             targets[start].append((len(model.schema.labels), end - start))
 
 
-def _screened(
-    model: SpanExtractor, first: Outcome, subjects: Iterable[Subject]
+def _screened_subjects(
+    model: SpanExtractor, units: Units, first: Outcome, document: Document
 ) -> Iterable[Subject]:
-    if not model.prompts.screens:
-        return subjects
-    grid, floor = cast(SpanGrid, first), model.settings.subject_floor
-    return (subject for subject in subjects if not grid.heads_nothing(subject.span, floor))
+    """The entity pass rules subjects out only if it saw the whole text, and all these entities."""
+    grid, subjects = cast(SpanGrid, first), _subjects(model, units, document)
+    if (
+        model.prompts.screens
+        and len(model.windows(units)) == 1
+        and set(_spans(units, document)) <= set(grid.best)
+    ):
+        floor = model.settings.subject_floor
+        return (one for one in subjects if grid.subject_probability(one.span) >= floor)
+    return subjects
+
+
+def _spans(units: Units, document: Document) -> list[Span]:
+    return [Span(*units.covering(e.start, e.end), e.label) for e in document.entities]
 
 
 def _asked(
@@ -109,7 +116,7 @@ def _asked(
 
 def _subjects(model: SpanExtractor, units: Units, document: Document) -> Iterator[Subject]:
     """The document's entities are sorted."""
-    spans = [Span(*units.covering(e.start, e.end), e.label) for e in document.entities]
+    spans = _spans(units, document)
     starts = [span.start for span in spans]
     for number, span in enumerate(spans):
         tails = model.schema.tails.get(span.label)
