@@ -48,6 +48,8 @@ span:
   ask: together
   # Above 0, entities that are less likely than this to head a relation get no pass of their own.
   subject_floor: 0.0
+  # A subject's pass is also told where its possible objects are, and their labels.
+  mark_objects: false
   max_length: 32
   fuzzy_loss: true
   sigma: 0.5

@@ -116,6 +116,29 @@ def test_a_subject_is_marked_by_its_place_after_its_prompts(tiny_encoder):
     ]
 
 
+@pytest.mark.parametrize(
+    ("mark_objects", "hints"),
+    [
+        # [CLS] e , f ; [ e ] . g g [SEP], with the B, I, E and S of org from 3, and of per from 7.
+        (False, [0, 0, 0, 0, 0, 10, 10, 10, 0, 0, 0, 0]),
+        (True, [0, 0, 0, 6, 0, 10, 1, 10, 0, 3, 5, 0]),
+    ],
+)
+def test_possible_objects_carry_their_tags_if_they_are_marked(tiny_encoder, mark_objects, hints):
+    entities = [(0, 1, "per"), (4, 5, "org"), (8, 9, "per"), (12, 15, "org")]
+    document = linked("e , f ; e . g g", entities, [(2, 3, "owns")])
+    model = extractor(tiny_encoder, [document], mark_objects=mark_objects)
+    _, second = relation_examples(model, model.splitter.split(document.text), document)
+    assert second.row.hints == hints
+
+
+def test_nested_objects_are_told_apart_when_they_are_marked(tiny_encoder, tmp_path):
+    model = overfit(extractor(tiny_encoder, mark_objects=True))
+    model.save(tmp_path, model.state_dict())
+    predicted = Extractor(alone(load_model(tmp_path))).predict(d.text for d in CORPUS)
+    assert items(predicted) == items(CORPUS)
+
+
 def test_prompts_without_an_answer_are_taught(tiny_encoder):
     examples = first_look_examples(extractor(tiny_encoder), CORPUS[2:], relations=True)
     assert [any(example.targets) for example in examples] == [True, False, False]
@@ -131,7 +154,8 @@ def test_many_prompts_share_passes_that_fit_the_encoder(tiny_encoder):
         extractor(tiny_encoder, prompts={"per": "a " * 60})
 
 
-def test_entities_and_relations_come_out_whole_at_any_place_in_a_long_text(tiny_encoder):
+@pytest.mark.parametrize("mark", [False, True])
+def test_entities_and_relations_come_out_whole_at_any_place_in_a_long_text(tiny_encoder, mark):
     rng = random.Random(0)
 
     def document(before, after):
@@ -141,7 +165,7 @@ def test_entities_and_relations_come_out_whole_at_any_place_in_a_long_text(tiny_
         return linked(f"{left} x y , z {right}", entities, [(0, 1, "owns")])
 
     corpus = [document(n % 29, 28 - n % 29) for n in range(58)]
-    model = extractor(tiny_encoder, corpus, window=32, max_length=4)
+    model = extractor(tiny_encoder, corpus, window=32, max_length=4, mark_objects=mark)
     overfit(model, corpus, QUICK.model_copy(update={"epochs": 8, "batch_size": 8}))
     every_offset = [document(before, 70 - before) for before in range(71)]
     assert items(Extractor(alone(model)).predict(d.text for d in every_offset)) == items(

@@ -143,6 +143,7 @@ class SpanSettings(Section):
     prompts: dict[str, Annotated[str, Field(pattern=r"\S")]] = {}
     ask: Literal["together", "separately"] = "together"
     subject_floor: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    mark_objects: bool = False
     max_length: Annotated[int, Field(ge=1, le=128)] = 32
     fuzzy_loss: bool = True
     sigma: Annotated[float, Field(gt=0, le=100)] = 0.5

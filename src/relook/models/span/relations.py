@@ -14,11 +14,11 @@ from relook.document import Document, Relation
 from relook.models.alignment import Outcome, align_nested
 from relook.models.model import Model
 from relook.models.paths import Scores
-from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example
+from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, NO_HINT, Example
 from relook.models.span.extractor import Answers, SpanExtractor
 from relook.models.span.grid import SpanGrid, probabilities
 from relook.models.span.prompts import PromptedRow
-from relook.models.tags import Span
+from relook.models.tags import OUTSIDE, Span
 from relook.text.units import Units
 from relook.text.windows import range_around
 
@@ -132,20 +132,30 @@ def _subjects(model: SpanExtractor, units: Units, document: Document) -> Iterato
         }
         if others.keys() - {number}:
             marked = Span(span.start - first, min(span.end, end) - first, span.label)
-            row = _marked_row(model, units.pieces[first:end], marked, sorted(tails))
+            objects = [Span(s.start - first, s.end - first, s.label) for s in others.values()]
+            row = _marked_row(model, units.pieces[first:end], marked, objects, sorted(tails))
             yield Subject(number, span, sorted(tails), row, first, others)
 
 
 def _marked_row(
-    model: SpanExtractor, pieces: list[tuple[int, ...]], subject: Span, relations: list[str]
+    model: SpanExtractor,
+    pieces: list[tuple[int, ...]],
+    subject: Span,
+    objects: list[Span],
+    relations: list[str],
 ) -> PromptedRow:
-    """The subject stands between marks and carries its tags, so a namesake is not taken for it."""
+    """The subject stands between marks that carry its tags, so a namesake is not taken for it."""
     start, end, _ = subject
     opening, closing = model.marks
     tags = [FIRST_TAG_HINT + tag for tag in model.tags.spell(subject)]
+    within, around = tags, [NO_HINT] * len(pieces)
+    if model.settings.mark_objects:
+        within = [MASK_HINT] * len(tags)  # With tags, it would look like one of its objects.
+        path = model.tags.encode(objects, len(pieces))
+        around = [NO_HINT if tag == OUTSIDE else FIRST_TAG_HINT + tag for tag in path]
     row = model.row(
         [*pieces[:start], opening, *pieces[start:end], closing, *pieces[end:]],
-        [*[NO_HINT] * start, tags[0], *tags, tags[-1]],
+        [*around[:start], tags[0], *within, tags[-1], *around[end:]],
     )
     del row.positions[end + 1], row.positions[start]  # The marks are no answers.
     prompts = [len(model.schema.labels) + model.schema.relations.index(r) for r in relations]

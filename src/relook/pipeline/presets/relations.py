@@ -99,8 +99,8 @@ RELATION_PRESETS = {
         "Roth and Yih, CoNLL 2004; split by Gupta et al., COLING 2016; Eberts and Ulges, ECAI 2020",
         {
             "encoder.name": "google-bert/bert-base-cased",
-            "train.epochs": 4,
             "span.subject_floor": 0.005,
+            "span.mark_objects": True,
             "span.prompts": {
                 "Peop": "person",
                 "Org": "organization",
