@@ -23,15 +23,17 @@ from relook.pipeline.workspace import preset_changes
 from relook.storage import read_documents, write_json
 
 PRESET = "conll04"
-WAYS = {
-    "together": {"span.subject_floor": 0.02},  # The highest that cost no F1 on dev.
-    "separately": {"span.ask": "separately", "span.subject_floor": 0.0},
-}
-ROUNDS = 5
+WAYS = {"together": {}, "separately": {"span.ask": "separately", "span.subject_floor": 0.0}}
+# Every floor above 0 trains the same model, so one model serves to try them all.
+FLOORS = (0.0, 0.005, 0.01, 0.02, 0.05, 0.1)
+MAX_DEV_LOSS = 0.005
+EPOCHS, ROUNDS = 4, 3
 
 
 def main(workspace: Path, data: Path) -> None:
-    make_or_check(workspace, PRESET, preset_changes(PRESET, data) | SMALL)
+    make_or_check(
+        workspace, PRESET, preset_changes(PRESET, data) | SMALL | {"train.epochs": EPOCHS}
+    )
     os.chdir(workspace)
     runs, models = {}, {}
     for way, changes in WAYS.items():
@@ -39,18 +41,32 @@ def main(workspace: Path, data: Path) -> None:
             run_up_to("evaluate")
             runs[way], models[way] = finished_run(), load_looks(layout.MODEL)
             if way == "together":
-                models["every_subject"] = asking_every_subject(load_looks(layout.MODEL))
-    test = read_documents(layout.TEST)
+                models["with_floor"] = load_looks(layout.MODEL)
+    dev, test = read_documents(layout.DEV), read_documents(layout.TEST)
+    set_floor(models["together"], 0.0)
+    floors = choose_floor(models["with_floor"], dev)
     race = {way: counted(looks, test) for way, looks in models.items()}
     for _ in range(ROUNDS):
         for way, looks in models.items():
             race[way].setdefault("seconds", []).append(timed(looks, test))
-    write_json(RESULTS / "prompts.json", {"texts": len(test), "race": race, "runs": runs})
+    figures = {"texts": len(test), "race": race, "floors": floors, "runs": runs}
+    write_json(RESULTS / "prompts.json", figures)
 
 
-def asking_every_subject(looks: Looks) -> Looks:
-    looks.base.settings = looks.base.settings.model_copy(update={"subject_floor": 0.0})
-    return looks
+def choose_floor(looks: Looks, dev: list[Document]) -> dict[str, Any]:
+    """Gives the model the highest floor that loses next to no relation F1 on dev."""
+    tried = []
+    for floor in FLOORS:
+        set_floor(looks, floor)
+        tried.append({"floor": floor, **counted(looks, dev)})
+    enough = tried[0]["relations"] - MAX_DEV_LOSS
+    chosen = max(one["floor"] for one in tried if one["relations"] >= enough)
+    set_floor(looks, chosen)
+    return {"chosen": chosen, "max_loss": MAX_DEV_LOSS, "dev": tried}
+
+
+def set_floor(looks: Looks, floor: float) -> None:
+    looks.base.settings = looks.base.settings.model_copy(update={"subject_floor": floor})
 
 
 def predicted(looks: Looks, gold: list[Document]) -> list[Document]:

@@ -32,11 +32,14 @@ def settings_with(encoder="", unlabelled=(), **sections):
     return Settings.model_validate(fixed | sections)
 
 
-@pytest.mark.parametrize("task", ["tagger", "span"])
-def test_a_student_learns_its_teachers_answers_from_text_alone(tiny_encoder, task):
+@pytest.mark.parametrize(
+    ("task", "span"),
+    [("tagger", {}), ("span", {}), ("span", {"subject_floor": 0.2, "mark_objects": True})],
+)
+def test_a_student_learns_its_teachers_answers_from_text_alone(tiny_encoder, task, span):
     rates = {"epochs": 50, "learning_rate": 5e-3}
     settings = settings_with(
-        tiny_encoder, task=task, train=rates | {"head_learning_rate": 1e-2}, fast=rates
+        tiny_encoder, task=task, span=span, train=rates | {"head_learning_rate": 1e-2}, fast=rates
     )
     relations, texts = task == "span", [document.text for document in CORPUS]
     teacher = new_model(CORPUS, settings.encoder, settings.span_in_use, seed=0)

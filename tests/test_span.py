@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import prompts as prompts_benchmark
 import pytest
 import torch
 from support import CASES, linked, marked, read_lines_of_json
@@ -220,6 +221,15 @@ def test_no_subject_is_ruled_out_for_objects_that_the_entity_pass_did_not_see(ti
     overfit(model, [several_windows, *CORPUS])
     texts = [short, several_windows, with_another_object]
     assert [subjects_asked(model, document) for document in texts] == [0, 1, 1]
+
+
+def test_the_benchmark_takes_the_highest_floor_that_loses_no_relations(tiny_encoder, monkeypatch):
+    monkeypatch.setattr(prompts_benchmark, "FLOORS", (0.0, 0.1, 0.2, 1.1))
+    looks = alone(overfit(extractor(tiny_encoder, subject_floor=0.005)))
+    floors = prompts_benchmark.choose_floor(looks, CORPUS)
+    tried = [(one["passes"], one["relations"]) for one in floors["dev"]]
+    assert tried == [(10, 1), (7, 1), (7, 1), (4, 0)]
+    assert floors["chosen"] == looks.base.settings.subject_floor == 0.2
 
 
 def test_scores_are_end_to_end_and_the_diagnostic_has_gold_subjects(trained):
