@@ -16,7 +16,7 @@ from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware, library_commit
-from relook.pipeline.workspace import preset_changes
+from relook.pipeline.workspace import existing, preset_changes
 from relook.storage import read_documents, read_json, write_json
 
 STUDY = RESULTS / "knowledge-study.json"
@@ -28,16 +28,20 @@ _QUICK = {
     "jackknife.checkpoints": 2,
     "fusion.epochs": 2,
     "fusion.knowledge_pieces": 32,
+    "package.precision": "fp32",  # Else rounding would add its noise to some arms.
 }
 SMALL = {
     "wnut17-small": {**_QUICK, "encoder.name": "sentence-transformers/all-MiniLM-L6-v2"},
     "msra-2k-small": {**_QUICK, "encoder.layers": 4},
 }
+MORE_KNOWLEDGE = {"msra-2k-small": ["kb/zh/zhwiki_titles.txt.xz"]}
 
 
 def main(given: argparse.Namespace) -> None:
     if given.preset:
         changes = preset_changes(given.preset.removesuffix("-small"), given.data)
+        for file in MORE_KNOWLEDGE.get(given.preset, ()):
+            changes.setdefault("knowledge.files", []).append(str(existing(given.data / file)))
         make_or_check(given.workspace, given.preset, changes | SMALL.get(given.preset, {}))
     os.chdir(given.workspace)
     settings = workspace_settings()
