@@ -35,8 +35,8 @@ CORPUS = [
 QUICK = TrainSettings(epochs=80, batch_size=16, learning_rate=3e-3, head_learning_rate=5e-3)
 
 
-def extractor(encoder, corpus=CORPUS, window=256, **settings):
-    encoding = EncoderSettings(name=str(encoder), window=window)
+def extractor(encoder, corpus=CORPUS, window=256, units="auto", **settings):
+    encoding = EncoderSettings(name=str(encoder), window=window, units=units)
     return new_model(corpus, encoding, SpanSettings(**settings), seed=0)
 
 
@@ -221,6 +221,17 @@ def test_no_subject_is_ruled_out_for_objects_that_the_entity_pass_did_not_see(ti
     overfit(model, [several_windows, *CORPUS])
     texts = [short, several_windows, with_another_object]
     assert [subjects_asked(model, document) for document in texts] == [0, 1, 1]
+
+
+def test_with_tokens_for_units_a_space_decides_where_an_entity_ends(tiny_encoder, tmp_path):
+    corpus = [
+        linked("a , b.", [(0, 1, "per"), (4, 6, "loc")], [(0, 1, "in")]),
+        linked("a , b .", [(0, 1, "per"), (4, 5, "loc")], [(0, 1, "in")]),
+    ]
+    model = overfit(extractor(tiny_encoder, corpus, units="tokens"), corpus)
+    model.save(tmp_path, model.state_dict())
+    predicted = Extractor(alone(load_model(tmp_path))).predict(d.text for d in corpus)
+    assert items(predicted) == items(corpus)
 
 
 def test_the_benchmark_takes_the_highest_floor_that_loses_no_relations(tiny_encoder, monkeypatch):

@@ -15,7 +15,7 @@ from relook.text.windows import cut_windows
 @pytest.fixture(scope="module")
 def splitters(tiny_encoder):
     written = fetch_encoder(str(tiny_encoder), None)[1].to_str()
-    kinds = ("words", "characters")
+    kinds = ("words", "characters", "tokens")
     return {kind: Splitter(Tokenizer.from_str(written), kind=kind, unknown_id=1) for kind in kinds}
 
 
@@ -28,17 +28,26 @@ def test_words_part_at_digits_punctuation_and_chinese(splitters):
     assert spelt(units) == ["Cafe\u0301", "X", "2", ",", "在", "市"]
 
 
+def test_tokens_part_only_at_spaces_and_chinese(splitters):
+    units = splitters["tokens"].split(" Conn. .\t@x_2 在市")
+    assert spelt(units) == ["Conn.", ".", "@x_2", "在", "市"]
+
+
 def test_capitals_are_lowered_when_the_vocabulary_has_none(splitters):
     assert splitters["words"].split("Captain").pieces == splitters["words"].split("captain").pieces
 
 
-def test_text_never_becomes_a_special_piece(splitters):
+@pytest.mark.parametrize("kind", ["words", "tokens"])
+def test_text_never_becomes_a_special_piece(splitters, kind):
     assert not {0, 2, 3} & {
-        p for unit in splitters["words"].split("[SEP] [CLS] [PAD]").pieces for p in unit
+        p for unit in splitters[kind].split("[SEP] [CLS] [PAD]").pieces for p in unit
     }
 
 
-@given(text=st.text(st.characters(), max_size=60), kind=st.sampled_from(["words", "characters"]))
+@given(
+    text=st.text(st.characters(), max_size=60),
+    kind=st.sampled_from(["words", "characters", "tokens"]),
+)
 def test_units_are_ordered_and_cover_all_that_is_visible(splitters, text, kind):
     units = splitters[kind].split(text)
     assert all(units.pieces)

@@ -136,7 +136,7 @@ class EncoderSettings(Section):
     name: str
     layers: Count | None = None
     window: Annotated[int, Field(ge=32)] = 256
-    units: Literal["auto", "words", "characters"] = "auto"
+    units: Literal["auto", "words", "characters", "tokens"] = "auto"
 
 
 class SpanSettings(Section):

@@ -13,15 +13,17 @@ from typing import Literal
 import regex
 from tokenizers import Tokenizer
 
-UnitKind = Literal["words", "characters"]
+UnitKind = Literal["words", "characters", "tokens"]
 
 MAX_UNIT_PIECES = 16
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _CHARACTER = r"[^\s\p{Cc}\p{Cf}]\p{M}{0,8}"
 _WORD = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{1,24}}|\d{{1,24}}"
+_TOKEN = rf"[^\s\p{{Cc}}\p{{Cf}}{_UNSPACED}]{{1,24}}"
 _UNIT = {
     "characters": regex.compile(_CHARACTER),
     "words": regex.compile(f"{_WORD}|{_CHARACTER}", regex.VERSION1),
+    "tokens": regex.compile(f"{_TOKEN}|{_CHARACTER}"),
 }
 _SURROGATE = regex.compile(r"\p{Cs}")
 

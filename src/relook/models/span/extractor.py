@@ -22,7 +22,7 @@ from relook.models.span.pointers import Pointed, Pointers
 from relook.models.span.prompts import PromptedRow, Prompts
 from relook.models.span.schema import Schema
 from relook.settings import SpanSettings
-from relook.text.units import Units
+from relook.text.units import Splitter, Units
 
 # The answers that start at one unit: which of the row's prompts each answers, and its length.
 Answers = list[tuple[int, int]]
@@ -38,7 +38,10 @@ class SpanExtractor(Model):
         super().__init__(*parts, labels=schema["labels"], hinted=True, **description)
         self.schema, self.settings = Schema(**schema), SpanSettings(**settings)
         self.prompts = Prompts(self.schema, self.settings, self.splitter, self.framing)
-        self.marks = self.splitter.split(SUBJECT_MARKS).pieces
+        each_alone = Splitter(
+            self.splitter.tokenizer, kind="characters", unknown_id=self.framing.unknown_id
+        )
+        self.marks = each_alone.split(SUBJECT_MARKS).pieces
         width = self.encoder.config.hidden_size
         self.attention = None
         if self.settings.fuzzy_attention:

@@ -99,6 +99,7 @@ RELATION_PRESETS = {
         "Roth and Yih, CoNLL 2004; split by Gupta et al., COLING 2016; Eberts and Ulges, ECAI 2020",
         {
             "encoder.name": "google-bert/bert-base-cased",
+            "encoder.units": "tokens",  # A full stop with no space before it is in the entity.
             "span.subject_floor": 0.005,
             "span.mark_objects": True,
             "span.prompts": {
