@@ -54,7 +54,9 @@ def test_a_stored_workspace_opens_and_says_if_it_lacks_the_fast_profile(
     name, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(shutil.copytree(STORED / name, tmp_path / name))
-    assert workspace_settings().package.precision == "auto"
+    settings = workspace_settings()
+    assert settings.package.precision == "auto"
+    assert (settings.span.subject_floor, settings.span.mark_objects) == (0.0, False)
     PARAMS.write_text(changed_params(PARAMS, {"profile": "fast", "fast.layers": 2}))
     if name == "workspace-1":
         with pytest.raises(relook.RelookError, match="no stage for the fast profile"):
