@@ -6,6 +6,7 @@ import pytest
 from span import arms as span_arms
 from study.arms import ARMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
+from study.snippets import pool_snippets
 from study.workspace import OWN_PARAMS, make_or_check
 from support import marked
 
@@ -78,3 +79,20 @@ def test_shuffling_keeps_titles_and_facts_but_not_together(example):
     assert [subject.title for subject in shuffled] == [subject.title for subject in true]
     assert sorted(s.facts for s in shuffled) == sorted(s.facts for s in true)
     assert sum(one == other for one, other in zip(true, shuffled, strict=True)) < len(true) / 10
+
+
+def test_pooled_snippets_keep_nothing_of_the_sentences_that_they_were_found_for(tmp_path):
+    def found_for(sentence, *snippets):
+        marked_tokens = (f"{token} B-X" for one in snippets for token in f"<EOS> {one}".split())
+        return "\n".join([f"{sentence}\tB-person", *marked_tokens, "", ""])
+
+    one, other, pooled = (tmp_path / name for name in ("one.txt", "other.txt", "pooled.jsonl"))
+    one.write_text(found_for("Secret", "Zed - a far - off port", "Ash") + found_for("Alone"))
+    other.write_text(found_for("Hidden", "Marden - a ship", "Zed - a far - off port"))
+    pool_snippets([one, other], pooled)
+    subjects = read_subjects(KnowledgeSettings(files=[str(pooled)], format="jsonl"))
+    assert [(s.title, [value for _, value in s.facts]) for s in subjects] == [
+        ("Ash", []),
+        ("Marden", ["a ship"]),
+        ("Zed", ["a far - off port"]),
+    ]

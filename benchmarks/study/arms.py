@@ -21,7 +21,19 @@ from relook.pipeline.workspace import Changes
 from relook.storage import document_from, read_documents, read_json, write_records
 
 SHUFFLED = SCRATCH / "shuffled.jsonl"
+SNIPPETS = SCRATCH / "snippets.jsonl"
 SPLITS = {"dev": layout.DEV, "test": layout.TEST}
+
+
+def _instead(file: Path) -> Changes:
+    return {
+        "knowledge.files": [str(file)],
+        "knowledge.format": "jsonl",
+        "knowledge.encoding": "utf-8",
+        "knowledge.source": "embedded",  # A server's alias must never get these.
+        "knowledge.url": None,
+    }
+
 
 # In the order in which they run: a new index, and then new folds, cost the most.
 ARMS: dict[str, Changes] = {
@@ -35,13 +47,8 @@ ARMS: dict[str, Changes] = {
     "top_k": {"sample.sampler": "top_k"},
     "mc_dropout": {"sample.sampler": "mc_dropout"},
     "one_checkpoint": {"jackknife.checkpoints": 1},
-    "shuffled": {
-        "knowledge.files": [str(SHUFFLED)],
-        "knowledge.format": "jsonl",
-        "knowledge.encoding": "utf-8",
-        "knowledge.source": "embedded",  # A server's alias must never get these.
-        "knowledge.url": None,
-    },
+    "shuffled": _instead(SHUFFLED),
+    "snippets": _instead(SNIPPETS),
 }
 
 
@@ -53,7 +60,9 @@ class Arm:
     runs: list[dict[str, Any]] = field(default_factory=list)
 
 
-def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[str, Arm]:
+def run_arms(
+    names: Sequence[str], seeds: Sequence[int], *, test: bool, scorer: bool = True
+) -> dict[str, Arm]:
     """The named arms, after `base`, which is the first look of the first of them."""
     refuse_if_in_use(Path())
     for name in ARMS.keys() & names:
@@ -63,6 +72,7 @@ def run_arms(names: Sequence[str], seeds: Sequence[int], *, test: bool) -> dict[
     common: Changes = {"data.seed": settings.seed} if settings.data.seed is None else {}
     common |= {"tune.min_precision": 0.0}  # The arms are compared by F1.
     common |= {} if test else {"data.test": None}
+    common |= {} if scorer else {"tune.scorer": False}
     if "shuffled" in names:
         write_shuffled()
     arms = {"base": Arm()}

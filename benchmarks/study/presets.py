@@ -1,0 +1,30 @@
+"""The workspaces of the knowledge studies: Relook's presets, and two that train quickly."""
+
+from pathlib import Path
+
+from study.workspace import make_or_check
+
+from relook.pipeline.workspace import existing, preset_changes
+
+_QUICK = {
+    "folds": [0, 1],
+    "train.learning_rate": 1e-4,
+    "train.head_learning_rate": 2e-3,
+    "train.average": True,
+    "jackknife.checkpoints": 2,
+    "fusion.epochs": 2,
+    "fusion.knowledge_pieces": 32,
+    "package.precision": "fp32",  # Else rounding would add its noise to some arms.
+}
+SMALL = {
+    "wnut17-small": {**_QUICK, "encoder.name": "sentence-transformers/all-MiniLM-L6-v2"},
+    "msra-2k-small": {**_QUICK, "encoder.layers": 4},
+}
+_MORE_KNOWLEDGE = {"msra-2k-small": ["kb/zh/zhwiki_titles.txt.xz"]}
+
+
+def make_workspace(workspace: Path, preset: str, data: Path) -> None:
+    changes = preset_changes(preset.removesuffix("-small"), data)
+    for file in _MORE_KNOWLEDGE.get(preset, ()):
+        changes.setdefault("knowledge.files", []).append(str(existing(data / file)))
+    make_or_check(workspace, preset, changes | SMALL.get(preset, {}))

@@ -1,0 +1,35 @@
+"""A study of the current workspace, from running its arms to what is recorded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from record import portable
+from study.arms import SPLITS, run_arms
+from study.comparison import compare, table
+
+from relook.pipeline import layout
+from relook.pipeline.plan import workspace_settings
+from relook.pipeline.record import hardware, library_commit
+from relook.storage import read_documents
+
+
+def run_study(
+    names: Sequence[str], seeds: Sequence[int] | None, *, test: bool, scorer: bool = True
+) -> dict[str, Any]:
+    """Also prints each split's table."""
+    settings = workspace_settings()
+    seeds = list(dict.fromkeys(seeds or [settings.seed]))
+    arms = run_arms(["knowledge", *names], seeds, test=test, scorer=scorer)
+    train, scores = read_documents(layout.TRAIN), {}
+    for split in arms["base"].predicted:
+        predicted = {name: arm.predicted[split] for name, arm in arms.items()}
+        scores[split] = compare(train, read_documents(SPLITS[split]), predicted)
+        print(f"\n{table(split, scores[split])}")
+    return {
+        "seeds": seeds,
+        "scores": scores,
+        "params": portable(settings.model_dump(exclude={"tracking"})),
+        "commit": library_commit(),
+        "hardware": hardware(),
+        "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},
+    }
