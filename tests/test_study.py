@@ -6,9 +6,10 @@ import pytest
 from span import arms as span_arms
 from study.arms import ARMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
+from study.doubts import measure_doubts
 from study.snippets import pool_snippets
 from study.workspace import OWN_PARAMS, make_or_check
-from support import marked
+from support import lattice_of, marked
 
 from relook.errors import RelookError
 from relook.evaluation.significance import paired_gain
@@ -17,6 +18,9 @@ from relook.params import changed_params, check_settings, read_settings
 from relook.pipeline import layout
 from relook.pipeline.workspace import create_workspace
 from relook.settings import KnowledgeSettings
+from relook.text.units import Units
+from relook.uncertainty.readings import Reading
+from relook.uncertainty.samplers import sample_marginals
 
 RIGHT, WRONG = marked("[a|X]"), marked("[a|Y]")
 
@@ -96,3 +100,18 @@ def test_pooled_snippets_keep_nothing_of_the_sentences_that_they_were_found_for(
         ("Marden", ["a ship"]),
         ("Zed", ["a far - off port"]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("threshold", "expected"),
+    [
+        (0.1, {"lookup_rate": 0.5, "oracle_f1": 1, "sar": 2 / 3, "vsr": 1 / 3}),
+        (0.45, {"lookup_rate": 0, "oracle_f1": 0.5, "sar": 0, "vsr": 0}),
+    ],
+)
+def test_doubts_count_only_above_the_threshold(threshold, expected):
+    lattices = [lattice_of({"S-X": 0.6, "S-Y": 0.4}), lattice_of({"S-X": 1})]
+    readings = [
+        Reading(Units("a", [0], [1], [(0,)]), one, sample_marginals(one)) for one in lattices
+    ]
+    assert measure_doubts([WRONG, RIGHT], readings, threshold) == pytest.approx(expected)

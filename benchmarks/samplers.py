@@ -1,0 +1,50 @@
+"""The three samplers on a workspace's base tagger and dev set, at the same thresholds."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from record import RESULTS, portable
+from study.doubts import measure_doubts
+
+from relook.errors import RelookError
+from relook.models.families import load_model
+from relook.pipeline import layout
+from relook.pipeline.plan import workspace_settings
+from relook.pipeline.record import hardware, library_commit
+from relook.storage import read_documents, write_json
+from relook.uncertainty.readings import first_look
+
+
+def main(given: argparse.Namespace) -> None:
+    os.chdir(given.workspace)
+    settings = workspace_settings()
+    if settings.task == "span":
+        raise RelookError("the span extractor has only the marginal sampler.")
+    base, dev = load_model(layout.BASE), read_documents(layout.DEV)
+    rows = []
+    for sampler in ("marginal", "top_k", "mc_dropout"):
+        sample = settings.sample.model_copy(update={"sampler": sampler})
+        readings = first_look(base, [document.text for document in dev], sample)
+        for threshold in settings.tune.thresholds:
+            figures = measure_doubts(dev, readings, threshold)
+            print(f"{sampler:12}{threshold:<6}", *(f"{k} {v:.3f} " for k, v in figures.items()))
+            rows.append({"sampler": sampler, "threshold": threshold, **figures})
+    if given.record:
+        params = portable(settings.model_dump(exclude={"tracking"}))
+        run = {"rows": rows, "params": params, "commit": library_commit(), "hardware": hardware()}
+        write_json(RESULTS / "samplers.json", run)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path, help="one that has been run")
+    parser.add_argument("--record", action="store_true", help="keep it in samplers.json")
+    given = parser.parse_args()
+    if not (given.workspace / layout.BASE).is_dir():
+        parser.error(f"{given.workspace} has no base model. Use `relook run` there first")
+    try:
+        main(given)
+    except RelookError as error:
+        sys.exit(f"error: {error}")
