@@ -30,29 +30,21 @@ _CALIBRATION_BINS = 10
 
 
 def measure(looks: Looks, cases: Sequence[Case]) -> dict[str, Any]:
-    threshold = looks.sample.threshold
     gold, base, final = ([getattr(c, view) for c in cases] for view in ("gold", "first", "final"))
-    drawn = survived = valuable = fixed = broken = 0
+    fixed = broken = 0
     for case in cases:
-        survivors = surviving(case.reading.candidates, threshold)
-        drawn += len(case.reading.candidates)
-        survived += len(survivors)
-        valuable += count_valuable(survivors, case.first, case.gold, case.reading.units)
         wrong_before = entity_items(case.first) ^ entity_items(case.gold)
         wrong_after = entity_items(case.final) ^ entity_items(case.gold)
         fixed += len(wrong_before - wrong_after)
         broken += len(wrong_after - wrong_before)
-    oracle = (corrected_by_gold(c.first, c.gold, c.reading, threshold) for c in cases)
     metrics: dict[str, Any] = {
         "base": strict_scores(gold, base),
         "final": strict_scores(gold, final),
         "overall_f1": overall_f1(gold, final),
         "fixed": fixed,
         "broken": broken,
-        "oracle_f1": entity_counts(gold, oracle).f1,
         "lookup_rate": share(sum(case.looked_up for case in cases), len(cases)),
-        "sar": share(survived, drawn),
-        "vsr": share(valuable, drawn),
+        **sampler_scores(gold, base, [case.reading for case in cases], looks.sample.threshold),
         "ece": calibration_error(gold, final),
     }
     if isinstance(looks.base, SpanExtractor) and looks.base.relation_labels:
@@ -60,6 +52,28 @@ def measure(looks: Looks, cases: Sequence[Case]) -> dict[str, Any]:
         metrics["final"]["relations"] = strict_scores(gold, final, relation_items)
         metrics["per_prompt_diagnostic"] = per_prompt_counts(looks.base, cases).to_dict()
     return metrics
+
+
+def sampler_scores(
+    gold: Sequence[Document],
+    firsts: Sequence[Document],
+    readings: Sequence[Reading],
+    threshold: float,
+) -> dict[str, float]:
+    """How well the doubts find the first look's errors."""
+    drawn = survived = valuable = 0
+    oracle = []
+    for truth, first, reading in zip(gold, firsts, readings, strict=True):
+        survivors = surviving(reading.candidates, threshold)
+        drawn += len(reading.candidates)
+        survived += len(survivors)
+        valuable += count_valuable(survivors, first, truth, reading.units)
+        oracle.append(corrected_by_gold(first, truth, reading, threshold))
+    return {
+        "oracle_f1": entity_counts(gold, oracle).f1,
+        "sar": share(survived, drawn),
+        "vsr": share(valuable, drawn),
+    }
 
 
 def per_prompt_counts(model: SpanExtractor, cases: Sequence[Case]) -> Counts:
