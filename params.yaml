@@ -103,6 +103,8 @@ fusion:
   retrieval: true
   label_embedding: true
   alpha: 0.1
+  # For each training name, this many more texts with another name in its place.
+  swaps: 2
 
 tune:
   thresholds: [0.02, 0.05, 0.1, 0.2, 0.3]

@@ -1,6 +1,6 @@
 """TURNER's own studies, on WNUT-17 with a small encoder: ablations, samplers and sources.
 
-The span scorer is off in every arm, since it could stand in for the fusion model under study.
+The span scorer and swapped names are off in every arm, since they are no part of the paper.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from relook.storage import write_json
 
 _ABLATIONS = ["control", "no_uncertainty", "no_label_embedding", "no_weighted_loss"]
 _ARMS = [*_ABLATIONS, "one_checkpoint", "top_k", "mc_dropout", "snippets"]
+_PAPER_PARTS_ALONE = {"tune.scorer": False, "fusion.swaps": 0}
 _RECORDED_SEARCHES = [
     f"search/wnut17_snippets/{split}.txt.xz" for split in ("train", "dev", "test")
 ]
@@ -28,8 +29,8 @@ def main(given: argparse.Namespace) -> None:
     make_workspace(given.workspace, "wnut17-small", given.data)
     pool_snippets((given.data / file for file in _RECORDED_SEARCHES), given.workspace / SNIPPETS)
     os.chdir(given.workspace)
-    study = run_study(_ARMS, given.seeds, test=True, scorer=False)
-    study["params"]["tune"]["scorer"] = False
+    study = run_study(_ARMS, given.seeds, test=True, always=_PAPER_PARTS_ALONE)
+    study["params"]["tune"]["scorer"], study["params"]["fusion"]["swaps"] = False, 0
     write_json(RESULTS / "turner-study.json", study)
 
 

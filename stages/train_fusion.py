@@ -2,13 +2,16 @@
 
 from relook.errors import warn
 from relook.fusion.second_look import SecondLook
-from relook.fusion.training import fusion_examples, train_fusion
+from relook.fusion.training import fusion_examples, swapped_examples, train_fusion
 from relook.knowledge.folder import open_source
 from relook.models.families import load_model, new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
+from relook.progress import say
 from relook.settings import Settings
 from relook.storage import read_documents, read_records, replacing, write_json
+from relook.swapping.substitutes import substitutes
+from relook.swapping.texts import swapped_texts
 from relook.uncertainty.readings import first_look
 
 
@@ -21,12 +24,18 @@ def main(settings: Settings) -> dict[str, list[float]]:
                 warn("the fold models were sure of everything, so no second look is trained.")
             return {}
         corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        readings = first_look(load_model(layout.BASE), [d.text for d in dev], settings.sample)
+        base = load_model(layout.BASE)
+        readings = first_look(base, [document.text for document in dev], settings.sample)
         span, seed = settings.span_in_use, settings.seed
         model = new_model(corpus, settings.encoder, span, seed=seed, second_look=True)
-        examples = list(fusion_examples(model, corpus, retrieved, settings.fusion))
-        del retrieved
         look = SecondLook(model, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion)
+        examples = list(fusion_examples(model, corpus, retrieved, settings.fusion))
+        if settings.fusion.swaps and settings.task == "tagger":
+            names = substitutes(corpus, look.source if settings.fusion.retrieval else None, seed)
+            swapped = list(swapped_texts(corpus, base.splitter, names, settings.fusion.swaps, seed))
+            examples += swapped_examples(look, base, swapped, settings.sample)
+        say(f"fusion: {len(examples):,} questions, {len(retrieved):,} of them from the folds")
+        del retrieved, base
         trained = train_fusion(look, examples, dev, readings, settings, resume)
         model.save(folder, trained.checkpoints[0].weights)
     return trained.curves

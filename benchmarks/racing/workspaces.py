@@ -22,6 +22,7 @@ _BRIEF: Changes = {
     "jackknife.checkpoints": 1,
     "fusion.epochs": 1,
     "fusion.knowledge_pieces": 32,
+    "fusion.swaps": 0,
     "fast.epochs": 3,
     "tracking.model": None,
 }

@@ -40,6 +40,7 @@ ARMS: dict[str, Changes] = {
     "knowledge": {},
     "no_scorer": {"tune.scorer": False},
     "no_fusion": {"tune.blends": [0.0]},
+    "no_swaps": {"fusion.swaps": 0},
     "control": {"fusion.retrieval": False},
     "no_label_embedding": {"fusion.label_embedding": False},
     "no_weighted_loss": {"fusion.alpha": 1.0},
@@ -61,7 +62,7 @@ class Arm:
 
 
 def run_arms(
-    names: Sequence[str], seeds: Sequence[int], *, test: bool, scorer: bool = True
+    names: Sequence[str], seeds: Sequence[int], *, test: bool, always: Changes | None = None
 ) -> dict[str, Arm]:
     """The named arms, after `base`, which is the first look of the first of them."""
     refuse_if_in_use(Path())
@@ -72,7 +73,7 @@ def run_arms(
     common: Changes = {"data.seed": settings.seed} if settings.data.seed is None else {}
     common |= {"tune.min_precision": 0.0}  # The arms are compared by F1.
     common |= {} if test else {"data.test": None}
-    common |= {} if scorer else {"tune.scorer": False}
+    common |= always or {}
     if "shuffled" in names:
         write_shuffled()
     arms = {"base": Arm()}

@@ -10,16 +10,17 @@ from study.comparison import compare, table
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware, library_commit
+from relook.pipeline.workspace import Changes
 from relook.storage import read_documents
 
 
 def run_study(
-    names: Sequence[str], seeds: Sequence[int] | None, *, test: bool, scorer: bool = True
+    names: Sequence[str], seeds: Sequence[int] | None, *, test: bool, always: Changes | None = None
 ) -> dict[str, Any]:
     """Also prints each split's table."""
     settings = workspace_settings()
     seeds = list(dict.fromkeys(seeds or [settings.seed]))
-    arms = run_arms(["knowledge", *names], seeds, test=test, scorer=scorer)
+    arms = run_arms(["knowledge", *names], seeds, test=test, always=always)
     train, scores = read_documents(layout.TRAIN), {}
     for split in arms["base"].predicted:
         predicted = {name: arm.predicted[split] for name, arm in arms.items()}

@@ -199,6 +199,7 @@ class FusionSettings(Section):
     retrieval: bool = True
     label_embedding: bool = True
     alpha: Share = 0.1
+    swaps: Annotated[int, Field(ge=0, le=100)] = 2
 
 
 class TuneSettings(Section):

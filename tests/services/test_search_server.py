@@ -101,6 +101,9 @@ def test_the_top_three_agree_with_the_embedded_index(source, tmp_path):
     ours, theirs = (titles(tmp_path / n, queries, by_name=True) for n in ("embedded", "server"))
     assert 50 < sum(map(bool, ours)) < 300
     assert ours == theirs
+    ours, theirs = (open_source(tmp_path / n).sample(2500, 1) for n in ("embedded", "server"))
+    assert len(ours) == 2500
+    assert ours == theirs
 
 
 def test_an_interrupted_build_leaves_the_old_index_answering(cli, file, source, admin, tmp_path):

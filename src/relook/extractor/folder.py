@@ -64,7 +64,8 @@ def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, i
 
 
 def write_model_manifest(folder: Path, manifest: Manifest) -> None:
-    write_json(folder / _MANIFEST, manifest.model_dump())
+    # Prediction has no use for it, and format 3 has no such key.
+    write_json(folder / _MANIFEST, manifest.model_dump(exclude={"fusion": {"swaps"}}))
 
 
 def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None:

@@ -1,21 +1,23 @@
-"""Training the fusion model on the fold models' questions."""
+"""Training the fusion model on the fold models' questions, and on texts with swapped names."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from relook.document import Document, Hit
 from relook.evaluation.scores import entity_counts
 from relook.fusion.inputs import question_row
-from relook.fusion.second_look import SecondLook, blend_all
+from relook.fusion.second_look import Asked, SecondLook, blend_all
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example
-from relook.settings import FusionSettings, Settings
+from relook.settings import FusionSettings, SampleSettings, Settings
+from relook.text.chunks import in_chunks
+from relook.text.units import Units
 from relook.training.loop import train
 from relook.training.state import Trained
 from relook.uncertainty.questions import Question, ask
-from relook.uncertainty.readings import Reading
+from relook.uncertainty.readings import Reading, first_look
 
 # The blend is tuned later. Epochs are compared at an even one.
 _BLEND_FOR_DEV = 0.5
@@ -27,7 +29,6 @@ def fusion_examples(
     retrieved: Iterable[dict[str, Any]],
     settings: FusionSettings,
 ) -> Iterator[Example]:
-    """Units in a component weigh 1 in the loss, the rest of the sentence `alpha`."""
     number = None
     for record in retrieved:
         if record["sentence"] != number:
@@ -36,11 +37,41 @@ def fusion_examples(
             gold = model.targets(corpus[number].entities, units)
         question = Question.from_json(record["question"])
         hits = {query: [Hit(**hit) for hit in found] for query, found in record["hits"].items()}
-        yield Example(
-            question_row(model, units, question, hits, settings),
-            gold[question.window.start : question.window.end],
-            [1.0 if in_doubt else settings.alpha for in_doubt in question.in_doubt],
-        )
+        yield _example(model, units, gold, question, hits, settings)
+
+
+def swapped_examples(
+    look: SecondLook, base: Model, swapped: Sequence[Document], settings: SampleSettings
+) -> Iterator[Example]:
+    """The base model's questions. It never saw these names, so it needs no folds."""
+    documents = iter(swapped)
+    for chunk in in_chunks(document.text for document in swapped):
+        asked = _asked(look.model, first_look(base, chunk, settings), settings)
+        hits = look.look_up(asked)
+        for reading, questions in asked:
+            gold = look.model.targets(next(documents).entities, reading.units)
+            for question in questions:
+                yield _example(look.model, reading.units, gold, question, hits, look.settings)
+
+
+def _asked(model: Model, readings: Sequence[Reading], settings: SampleSettings) -> Asked:
+    return [(r, ask(model, r, r.components(settings.threshold), settings)) for r in readings]
+
+
+def _example(
+    model: Model,
+    units: Units,
+    gold: Sequence[Any],
+    question: Question,
+    hits: Mapping[str, Sequence[Hit]],
+    settings: FusionSettings,
+) -> Example:
+    """Units in a component weigh 1 in the loss, the rest of the sentence `alpha`."""
+    return Example(
+        question_row(model, units, question, hits, settings),
+        gold[question.window.start : question.window.end],
+        [1.0 if in_doubt else settings.alpha for in_doubt in question.in_doubt],
+    )
 
 
 def train_fusion(
@@ -51,10 +82,7 @@ def train_fusion(
     settings: Settings,
     resume: Path | None = None,
 ) -> Trained:
-    asked = [
-        (r, ask(look.model, r, r.components(settings.sample.threshold), settings.sample))
-        for r in dev_readings
-    ]
+    asked = _asked(look.model, dev_readings, settings.sample)
     hits = look.look_up(asked)
 
     def dev_f1() -> float:

@@ -1,16 +1,20 @@
 """A BM25 index in a folder, with no server."""
 
 import tempfile
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import tantivy
-from tantivy import Occur, Query
+from tantivy import DocAddress, Occur, Query
 
 from relook.document import Hit
 from relook.knowledge.fields import NAME_FIELDS, name_matches, query_terms, ranked, searchable
+from relook.knowledge.source import drawn_numbers
 from relook.knowledge.subjects import Subject
+from relook.storage import read_json
 
 _CACHED_QUERIES = 4096
 
@@ -30,6 +34,9 @@ def build_embedded(subjects: Iterable[Subject], folder: Path) -> int:
 class EmbeddedIndex:
     def __init__(self, folder: Path) -> None:
         self._schema, self._searcher = _open_read_only(folder)
+        # The searcher numbers its segments in this order, and does not tell their sizes.
+        segments = read_json(folder / "meta.json")["segments"]
+        self._starts = list(accumulate((segment["max_doc"] for segment in segments), initial=0))
         self._cached = lru_cache(_CACHED_QUERIES)(self._search)  # The index never changes.
         self.search(["a"], 1)  # Some of the files are first read by a search.
 
@@ -38,14 +45,24 @@ class EmbeddedIndex:
     ) -> list[list[Hit]]:
         return [list(self._cached(query, limit, by_name)) for query in queries]
 
+    def sample(self, count: int, seed: int) -> list[Hit]:
+        hits = []
+        for number in drawn_numbers(self._starts[-1], count, seed):
+            segment = bisect_right(self._starts, number) - 1
+            hits.append(self._hit(DocAddress(segment, number - self._starts[segment]), 1.0))
+        return hits
+
     def _search(self, query: str, limit: int, by_name: bool) -> list[Hit]:
         named = self._hits(self._by_name(query), limit)
         return named if by_name else ranked(named, self._hits(self._by_terms(query), limit), limit)
 
     def _hits(self, query: Query, limit: int) -> list[Hit]:
         found = self._searcher.search(query, limit, count=False).hits
-        stored = ((self._searcher.doc(address), score) for score, address in found)
-        return [Hit(doc["title"][0], doc["text"][0].decode(), score) for doc, score in stored]
+        return [self._hit(address, score) for score, address in found]
+
+    def _hit(self, address: DocAddress, score: float) -> Hit:
+        stored = self._searcher.doc(address)
+        return Hit(stored["title"][0], stored["text"][0].decode(), score)
 
     def _by_name(self, query: str) -> Query:
         return Query.disjunction_max_query(

@@ -65,3 +65,6 @@ class RestingSource:
         except SourceError as error:
             self._failure, self._rests_until = str(error), time.monotonic() + REST_SECONDS
             raise
+
+    def sample(self, count: int, seed: int) -> list[Hit]:
+        return self._source.sample(count, seed)  # Only training draws, and a failure ends it.

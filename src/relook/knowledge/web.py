@@ -61,6 +61,9 @@ class WebSearch:
             for page in pages
         ]
 
+    def sample(self, count: int, seed: int) -> list[Hit]:
+        return []  # Pages are no subjects.
+
     def check(self) -> None:
         """Ask for something that every engine knows, past the cache."""
         answer = self._fetch("encyclopedia")

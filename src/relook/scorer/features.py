@@ -33,6 +33,13 @@ def span_features(spans: Sequence[Entity], names: Names) -> Iterator[dict[str, f
         yield features | {f"{span.label}: {name}": value for name, value in features.items()}
 
 
+def fact_features(subjects: Sequence[Hit]) -> dict[str, float]:
+    terms = dict.fromkeys(
+        term for hit in subjects for term in search_terms(hit.text[:_FACT_CHARACTERS])[:_FACT_TERMS]
+    )
+    return {f"fact {term}": 2 / math.sqrt(len(terms)) for term in terms}
+
+
 def _shape(span: Entity, others: Sequence[Entity]) -> dict[str, float]:
     relabelled = sum(other.score or 0 for other in others if _place(other, span) == "same")
     moved = sum(other.score or 0 for other in others) - relabelled
@@ -48,14 +55,11 @@ def _shape(span: Entity, others: Sequence[Entity]) -> dict[str, float]:
 def _facts(span: Entity, names: Names) -> dict[str, float]:
     if not (subjects := names.get(span.text)):
         return {}
-    terms = dict.fromkeys(
-        term for hit in subjects for term in search_terms(hit.text[:_FACT_CHARACTERS])[:_FACT_TERMS]
-    )
     return {
         "named": 1.0,
         "named as written": float(any(hit.title == span.text for hit in subjects)),
         f"named, {min(len(search_terms(span.text)), _LONGEST)} terms": 1.0,
-        **{f"fact {term}": 2 / math.sqrt(len(terms)) for term in terms},
+        **fact_features(subjects),
     }
 
 

@@ -7,9 +7,11 @@ from typing import Any
 from relook.document import Hit
 from relook.knowledge.fields import name_matches, query_terms, ranked
 from relook.knowledge.server.connection import Connection
+from relook.knowledge.source import drawn_numbers
 from relook.settings import SourceSettings
 
 _QUERIES_A_REQUEST = 25
+_SUBJECTS_A_REQUEST = 1000
 
 
 class ServerIndex:
@@ -30,6 +32,14 @@ class ServerIndex:
                 hits = [ranked(*pair, limit) for pair in zip(hits[::2], hits[1::2], strict=True)]
             found += hits
         return found
+
+    def sample(self, count: int, seed: int) -> list[Hit]:
+        total = self._server.ask(lambda: self._server.client.count(index=self._index)["count"])
+        numbers, hits = drawn_numbers(total, count, seed), []
+        for first in range(0, len(numbers), _SUBJECTS_A_REQUEST):
+            clause = {"terms": {"order": numbers[first : first + _SUBJECTS_A_REQUEST]}}
+            hits += self._server.ask(partial(self._search_all, [clause], _SUBJECTS_A_REQUEST))[0]
+        return hits
 
     def _search_all(self, clauses: list[dict[str, Any]], limit: int) -> list[list[Hit]]:
         # Ties go to the earlier subject, as in the embedded index.

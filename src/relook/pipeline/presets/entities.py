@@ -7,6 +7,7 @@ from relook.pipeline.presets.preset import ENGLISH_ADVICE, DataFile, Preset, fil
 PAPER_SETTINGS = {
     "sample.sampler": "top_k",
     "sample.components": "separate",
+    "fusion.swaps": 0,
     "tune.blends": [1.0],
     "tune.scorer": False,
     "tune.max_lookup_rate": 1.0,
@@ -80,6 +81,7 @@ ENTITY_PRESETS = {
             "jackknife.checkpoints": 2,
             "fusion.epochs": 2,
             "fusion.knowledge_pieces": 48,
+            "fusion.swaps": 0,
         },
     ),
     "resume": Preset(

@@ -1,0 +1,55 @@
+"""Names that could stand in a training text in place of a label's own."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from relook.document import Document, Hit
+from relook.knowledge.source import KnowledgeSource
+from relook.knowledge.terms import without_sense
+from relook.scorer.features import fact_features, look_up_names
+from relook.scorer.logistic import BIAS, Weights, fit, weighted_sum
+
+_SUBJECTS_DRAWN = 100_000
+# In log-odds. Without it, the commonest label would take every subject whose facts say nothing.
+_LEAST_SUPPORT = 1.0
+# Fewer would be learnt by heart.
+_FEWEST_NAMES = 20
+
+
+def substitutes(
+    corpus: Sequence[Document], source: KnowledgeSource | None, seed: int
+) -> dict[str, list[str]]:
+    """For each label, subjects whose facts are like its mentions'. Failing that, its mentions."""
+    mentions = {(e.text, e.label): e for document in corpus for e in document.entities}
+    subjects = look_up_names(source, mentions.values())
+    own, known = defaultdict[str, set[str]](set), defaultdict[str, list[Sequence[Hit]]](list)
+    for text, label in mentions:
+        own[label].add(text)
+        if any(subject.text for subject in subjects.get(text, ())):
+            known[label].append(subjects[text])
+    drawn = source.sample(_SUBJECTS_DRAWN, seed) if source and known else []
+    weights = {label: _label_weights(label, known, drawn) for label in known}
+    alike = defaultdict[str | None, set[str]](set)
+    for subject in drawn:
+        alike[_label_of(subject, weights)].add(without_sense(subject.title))
+    return {
+        label: sorted(alike[label] if len(alike[label]) >= _FEWEST_NAMES else names)
+        for label, names in own.items()
+    }
+
+
+def _label_weights(
+    label: str, known: Mapping[str, Sequence[Sequence[Hit]]], drawn: Sequence[Hit]
+) -> Weights:
+    own = known[label]
+    others = [namesakes for other in known if other != label for namesakes in known[other]]
+    # A lone label has only subjects at large to differ from.
+    others = others or [[subject] for subject in drawn[:: len(drawn) // len(own) + 1]]
+    truths = [True] * len(own) + [False] * len(others)
+    return fit(list(map(fact_features, [*own, *others])), truths, trusted=[], penalty=0.5)
+
+
+def _label_of(subject: Hit, weights: Mapping[str, Weights]) -> str | None:
+    facts = fact_features([subject])
+    odds, label = max((weighted_sum(own, facts), label) for label, own in weights.items())
+    return label if odds > max(0, weights[label][BIAS] + _LEAST_SUPPORT) else None

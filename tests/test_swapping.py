@@ -1,0 +1,111 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import marked
+
+from relook.document import Document
+from relook.fusion.second_look import SecondLook
+from relook.fusion.training import swapped_examples
+from relook.knowledge.folder import build_index, open_source
+from relook.knowledge.subjects import Subject
+from relook.models.families import new_model
+from relook.settings import EncoderSettings, FusionSettings, SampleSettings
+from relook.swapping.substitutes import substitutes
+from relook.swapping.texts import swapped_texts
+
+KINDS = {"ship": "cargo vessel", "town": "market town", "fern": "green plant"}
+CORPUS = [marked(f"[ship{n}|SHIP] left [town{n}|TOWN] for [a fair|EVENT]") for n in range(15)]
+
+
+def names(kind, count=40):
+    return sorted(f"{kind}{n}" for n in range(count))
+
+
+@pytest.fixture
+def index(tmp_path):
+    def build(subjects):
+        build_index(subjects, tmp_path / "index")
+        return open_source(tmp_path / "index")
+
+    return build
+
+
+@pytest.fixture
+def source(index):
+    return index(Subject(name, [("type", KINDS[kind])]) for kind in KINDS for name in names(kind))
+
+
+@pytest.fixture(scope="module")
+def tagger(tiny_encoder):
+    return new_model(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0).eval()
+
+
+def test_a_label_gets_the_subjects_with_its_facts_or_else_its_own_mentions(source):
+    expected = {"SHIP": names("ship"), "TOWN": names("town"), "EVENT": ["a fair"]}
+    assert substitutes(CORPUS, source, 0) == expected
+
+
+def test_a_lone_label_gets_only_its_own_kind(source):
+    corpus = [Document(document.text, document.entities[:1]) for document in CORPUS]
+    assert substitutes(corpus, source, 0) == {"SHIP": names("ship")}
+
+
+def test_a_subject_loses_its_sense_and_keeps_its_spelling(index):
+    ships = [Subject(f"{name.title()} (1902)", [("type", "ship")]) for name in names("ship")]
+    towns = [Subject(name, [("type", "town")]) for name in names("town")]
+    assert substitutes(CORPUS, index(ships + towns), 0)["SHIP"] == names("Ship")
+
+
+@pytest.mark.parametrize(
+    "subjects",
+    [
+        None,
+        [],
+        [Subject(name, []) for name in names("ship")],
+        [Subject(name, [("type", KINDS[k])]) for k in KINDS for name in names(k, 17)],
+    ],
+    ids=["no knowledge", "empty", "no facts", "too few"],
+)
+def test_without_enough_facts_the_mentions_stand_in_for_each_other(index, subjects):
+    source = None if subjects is None else index(subjects)
+    assert substitutes(CORPUS, source, 0)["SHIP"] == names("ship", 15)
+
+
+def test_each_distinct_mention_gets_its_copies_with_a_name_as_long(tagger):
+    corpus = [marked("we saw [Ash|X] ."), marked("we saw [Ash|X] ."), marked("[Old Ash|X] sank")]
+    found = swapped_texts(corpus, tagger.splitter, {"X": ["Yew", "Red Elm", "a b c"]}, 2, 0)
+    assert list(found) == [marked("we saw [Yew|X] .")] * 2 + [marked("[Red Elm|X] sank")] * 2
+
+
+def test_a_long_text_gives_an_excerpt_that_cuts_no_entity(tagger):
+    corpus = [marked(f"{'x ' * 50}[a b c|Y] {'y ' * 11}[青|X]{' z' * 50}")]
+    _, found = swapped_texts(corpus, tagger.splitter, {"X": ["岚"]}, 1, 0)
+    assert found == marked(f"[a b c|Y] {'y ' * 11}[岚|X]{' z' * 12}")
+
+
+@given(st.lists(st.sampled_from(["[a|X] ", "[b c|Y] ", "[青|X]", "d ", "e f g\n"]), max_size=60))
+def test_every_name_in_an_excerpt_is_labelled_where_it_stands(tagger, parts):
+    corpus, others = [marked("".join(parts))], {"X": ["岚"], "Y": ["pp qq"]}
+    labels = {"a": "X", "青": "X", "岚": "X", "b c": "Y", "pp qq": "Y"}
+    found = list(swapped_texts(corpus, tagger.splitter, others, 2, 0))
+    assert len(found) == 2 * len({entity.text for entity in corpus[0].entities})
+    assert found == list(swapped_texts(corpus, tagger.splitter, others, 2, 0))
+    for document in found:
+        markup = document.text
+        for name, label in labels.items():
+            markup = markup.replace(name, f"[{name}|{label}]")
+        assert document == marked(markup)
+
+
+def test_swapped_texts_are_taught_with_their_own_labels_and_facts(tagger, index):
+    source = index([Subject("b", [("type", "ship")]), Subject("c", [("type", "place")])])
+    look = SecondLook(tagger, source, 1, FusionSettings())
+    swapped = [marked("[b|SHIP]"), Document(""), marked("[c|TOWN]")]
+    examples = list(swapped_examples(look, tagger, swapped, SampleSettings()))
+    assert [tagger.tags.decode(example.targets) for example in examples] == [
+        [(0, 1, "SHIP")],
+        [(0, 1, "TOWN")],
+    ]
+    read = [tagger.splitter.tokenizer.decode(example.row.ids) for example in examples]
+    assert ["ship" in text for text in read] == [True, False]
+    assert ["place" in text for text in read] == [False, True]
