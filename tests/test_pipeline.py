@@ -113,6 +113,7 @@ def test_a_released_workspace_runs_and_takes_a_budget_and_a_precision(copy, tiny
     changes |= {"tune.max_lookup_rate": 0.2, "tune.min_precision": 0.95}
     # The cached run spelt these defaults out, and DVC compares a section key by key.
     changes |= {"span.subject_floor": 0.0, "span.mark_objects": False}
+    changes |= {"fusion.swaps": 2}
     (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
     result = succeed("relook", "run", cwd=copy)
     assert result.ran == ["plan", "prepare", "tune", "package", "evaluate", "report"]
