@@ -10,8 +10,7 @@ from relook.pipeline.resuming import resumable
 from relook.progress import say
 from relook.settings import Settings
 from relook.storage import read_documents, read_records, replacing, write_json
-from relook.swapping.substitutes import substitutes
-from relook.swapping.texts import swapped_texts
+from relook.swapping.texts import swapped_corpus
 from relook.uncertainty.readings import first_look
 
 
@@ -30,12 +29,10 @@ def main(settings: Settings) -> dict[str, list[float]]:
         model = new_model(corpus, settings.encoder, span, seed=seed, second_look=True)
         look = SecondLook(model, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion)
         examples = list(fusion_examples(model, corpus, retrieved, settings.fusion))
-        if settings.fusion.swaps and settings.task == "tagger":
-            names = substitutes(corpus, look.source if settings.fusion.retrieval else None, seed)
-            swapped = list(swapped_texts(corpus, base.splitter, names, settings.fusion.swaps, seed))
-            examples += swapped_examples(look, base, swapped, settings.sample)
+        swapped = swapped_corpus(corpus, base.splitter, look.source, settings)
+        examples += swapped_examples(look, base, swapped, settings.sample)
         say(f"fusion: {len(examples):,} questions, {len(retrieved):,} of them from the folds")
-        del retrieved, base
+        del retrieved, swapped, base
         trained = train_fusion(look, examples, dev, readings, settings, resume)
         model.save(folder, trained.checkpoints[0].weights)
     return trained.curves

@@ -9,12 +9,14 @@ import pytest
 from support import ROOT, read_lines_of_json
 
 import relook
+from relook.extractor.folder import read_model_manifest, write_model_manifest
 from relook.knowledge.folder import read_manifest
 from relook.orchestration.graph import read_stages
 from relook.params import changed_params
 from relook.pipeline.layout import PARAMS
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.workspace import create_workspace
+from relook.storage import read_json
 
 STORED = ROOT / "tests" / "stored"
 
@@ -27,6 +29,11 @@ def test_a_stored_model_predicts_as_it_did(name):
             found["score"] = pytest.approx(found["score"], abs=1e-3)
     predicted = relook.load(STORED / name).predict(record["text"] for record in expected)
     assert [document.to_dict() for document in predicted] == expected
+
+
+def test_a_manifest_of_format_3_is_written_with_the_keys_that_it_was_released_with(tmp_path):
+    write_model_manifest(tmp_path, read_model_manifest(STORED / "model-3"))
+    assert read_json(tmp_path / "model.json") == read_json(STORED / "model-3" / "model.json")
 
 
 def test_a_swap_keeps_a_model_of_format_1_predicting_as_it_did(cli, tmp_path):

@@ -9,9 +9,9 @@ from relook.fusion.training import swapped_examples
 from relook.knowledge.folder import build_index, open_source
 from relook.knowledge.subjects import Subject
 from relook.models.families import new_model
-from relook.settings import EncoderSettings, FusionSettings, SampleSettings
+from relook.settings import EncoderSettings, FusionSettings, SampleSettings, Settings
 from relook.swapping.substitutes import substitutes
-from relook.swapping.texts import swapped_texts
+from relook.swapping.texts import swapped_corpus, swapped_texts
 
 KINDS = {"ship": "cargo vessel", "town": "market town", "fern": "green plant"}
 CORPUS = [marked(f"[ship{n}|SHIP] left [town{n}|TOWN] for [a fair|EVENT]") for n in range(15)]
@@ -50,8 +50,9 @@ def test_a_lone_label_gets_only_its_own_kind(source):
     assert substitutes(corpus, source, 0) == {"SHIP": names("ship")}
 
 
-def test_a_subject_loses_its_sense_and_keeps_its_spelling(index):
-    ships = [Subject(f"{name.title()} (1902)", [("type", "ship")]) for name in names("ship")]
+@pytest.mark.parametrize("sense", [" (1902)", "[船]", "\uff08船\uff09"])
+def test_a_subject_loses_its_sense_and_keeps_its_spelling(index, sense):
+    ships = [Subject(name.title() + sense, [("type", "ship")]) for name in names("ship")]
     towns = [Subject(name, [("type", "town")]) for name in names("town")]
     assert substitutes(CORPUS, index(ships + towns), 0)["SHIP"] == names("Ship")
 
@@ -69,6 +70,24 @@ def test_a_subject_loses_its_sense_and_keeps_its_spelling(index):
 def test_without_enough_facts_the_mentions_stand_in_for_each_other(index, subjects):
     source = None if subjects is None else index(subjects)
     assert substitutes(CORPUS, source, 0)["SHIP"] == names("ship", 15)
+
+
+@pytest.mark.parametrize(
+    ("changes", "texts", "has_new_names"),
+    [
+        ({}, 62, True),
+        ({"fusion": {"retrieval": False}}, 62, False),
+        ({"fusion": {"swaps": 0}}, 0, False),
+        ({"task": "span"}, 0, False),
+    ],
+)
+def test_only_a_tagger_with_knowledge_learns_its_names(
+    tagger, source, changes, texts, has_new_names
+):
+    settings = Settings(data={"train": "train"}, encoder={"name": "tiny"}, **changes)
+    swapped = swapped_corpus(CORPUS, tagger.splitter, source, settings)
+    own, found = ({e.text for d in each for e in d.entities} for each in (CORPUS, swapped))
+    assert (len(swapped), bool(found - own)) == (texts, has_new_names)
 
 
 def test_each_distinct_mention_gets_its_copies_with_a_name_as_long(tagger):

@@ -74,8 +74,9 @@ def _duration(train: Sequence[Document], unlabelled: Sequence[str], settings: Se
     tails = find_schema(train).tails if settings.task == "span" else {}
     subjects = sum(bool(tails.get(e.label)) for document in train for e in document.entities)
     more = sum(map(len, unlabelled)) / sum(len(document.text) for document in train)
+    names = len({(e.text, e.label) for document in train for e in document.entities})
     seconds = training_seconds(
-        settings, texts=len(train), units=units, subjects=subjects, unlabelled=more
+        settings, texts=len(train), units=units, subjects=subjects, names=names, unlabelled=more
     )
     if seconds is None:
         return "Training time: unknown."

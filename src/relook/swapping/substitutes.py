@@ -14,6 +14,7 @@ _SUBJECTS_DRAWN = 100_000
 _LEAST_SUPPORT = 1.0
 # Fewer would be learnt by heart.
 _FEWEST_NAMES = 20
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 
 
 def substitutes(
@@ -31,7 +32,7 @@ def substitutes(
     weights = {label: _label_weights(label, known, drawn) for label in known}
     alike = defaultdict[str | None, set[str]](set)
     for subject in drawn:
-        alike[_label_of(subject, weights)].add(without_sense(subject.title))
+        alike[_label_of(subject, weights)].add(_name(subject))
     return {
         label: sorted(alike[label] if len(alike[label]) >= _FEWEST_NAMES else names)
         for label, names in own.items()
@@ -53,3 +54,8 @@ def _label_of(subject: Hit, weights: Mapping[str, Weights]) -> str | None:
     facts = fact_features([subject])
     odds, label = max((weighted_sum(own, facts), label) for label, own in weights.items())
     return label if odds > max(0, weights[label][BIAS] + _LEAST_SUPPORT) else None
+
+
+def _name(subject: Hit) -> str:
+    """The title as it is spelt, less its sense."""
+    return subject.title[: len(without_sense(subject.title.translate(_WIDE_BRACKETS)))]

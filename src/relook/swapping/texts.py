@@ -5,8 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from relook.document import Document, Entity
+from relook.knowledge.source import KnowledgeSource
 from relook.models.alignment import align
 from relook.models.tags import Span
+from relook.settings import Settings
+from relook.swapping.substitutes import substitutes
 from relook.text.units import Splitter, Units
 
 # Units on each side of the name. More would cost time, and teach nothing new.
@@ -14,6 +17,19 @@ _CONTEXT = 12
 # Names of this many units or more count as equally long.
 _LONG = 7
 _NEIGHBOURS_SWAPPED = 0.7
+
+
+def swapped_corpus(
+    corpus: Sequence[Document],
+    splitter: Splitter,
+    source: KnowledgeSource | None,
+    settings: Settings,
+) -> list[Document]:
+    """The no-knowledge control gets as many texts, and none of the knowledge's names."""
+    if not settings.fusion.swaps or settings.task != "tagger":
+        return []
+    names = substitutes(corpus, source if settings.fusion.retrieval else None, settings.seed)
+    return list(swapped_texts(corpus, splitter, names, settings.fusion.swaps, settings.seed))
 
 
 def swapped_texts(

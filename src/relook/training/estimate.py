@@ -11,16 +11,18 @@ from relook.settings import Settings
 _PIECES_A_UNIT = 1.2
 _PROMPT_PIECES = 15
 _QUESTIONS_A_TEXT = 0.8
+_QUESTIONS_A_SWAP, _PIECES_A_SWAP = 0.5, 30
 _SHARE_OF_PEAK_SPEED = 0.6
 _START_SECONDS_A_STAGE = 5
 
 
 def training_seconds(
-    settings: Settings, *, texts: int, units: int, subjects: int, unlabelled: float = 0
+    settings: Settings, *, texts: int, units: int, subjects: int, names: int, unlabelled: float = 0
 ) -> float | None:
     """None without the encoder.
 
-    `subjects` counts the entities that may start a relation. `unlabelled` is a multiple of train.
+    `subjects` counts the entities that may start a relation, and `names` the distinct mentions.
+    `unlabelled` is a multiple of train.
     """
     if (size := encoder_size(settings.encoder)) is None:
         return None
@@ -35,6 +37,9 @@ def training_seconds(
     if settings.folds:
         total += (len(settings.folds) - 1) * settings.jackknife.epochs * pieces
         total += settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)
+        swaps = settings.fusion.swaps * names if settings.task == "tagger" else 0
+        a_swap = min(pieces / texts, _PIECES_A_SWAP) + knowledge / texts
+        total += settings.fusion.epochs * _QUESTIONS_A_SWAP * swaps * a_swap
     # A layer has 12 * width^2 weights, and training costs 6 operations a weight and piece.
     operations = 6 * 12 * width**2 * layers * total
     starts = _START_SECONDS_A_STAGE * (2 * len(settings.folds) + 6)
