@@ -43,7 +43,7 @@ def fusion_examples(
 def swapped_examples(
     look: SecondLook, base: Model, swapped: Sequence[Document], settings: SampleSettings
 ) -> Iterator[Example]:
-    """The base model's questions. It never saw these names, so it needs no folds."""
+    """The base model's questions. It was not trained on these texts, so no folds are needed."""
     documents = iter(swapped)
     for chunk in in_chunks(document.text for document in swapped):
         asked = _asked(look.model, first_look(base, chunk, settings), settings)

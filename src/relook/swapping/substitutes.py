@@ -7,7 +7,7 @@ from relook.document import Document, Hit
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.terms import without_sense
 from relook.scorer.features import fact_features, look_up_names
-from relook.scorer.logistic import BIAS, Weights, fit, weighted_sum
+from relook.scorer.logistic import BIAS, Features, Weights, fit, weighted_sum
 
 _SUBJECTS_DRAWN = 100_000
 # In log-odds. Without it, the commonest label would take every subject whose facts say nothing.
@@ -23,11 +23,11 @@ def substitutes(
     """For each label, subjects whose facts are like its mentions'. Failing that, its mentions."""
     mentions = {(e.text, e.label): e for document in corpus for e in document.entities}
     subjects = look_up_names(source, mentions.values())
-    own, known = defaultdict[str, set[str]](set), defaultdict[str, list[Sequence[Hit]]](list)
+    own, known = defaultdict[str, set[str]](set), defaultdict[str, list[Features]](list)
     for text, label in mentions:
         own[label].add(text)
         if any(subject.text for subject in subjects.get(text, ())):
-            known[label].append(subjects[text])
+            known[label].append(fact_features(subjects[text]))
     drawn = source.sample(_SUBJECTS_DRAWN, seed) if source and known else []
     weights = {label: _label_weights(label, known, drawn) for label in known}
     alike = defaultdict[str | None, set[str]](set)
@@ -40,14 +40,14 @@ def substitutes(
 
 
 def _label_weights(
-    label: str, known: Mapping[str, Sequence[Sequence[Hit]]], drawn: Sequence[Hit]
+    label: str, known: Mapping[str, Sequence[Features]], drawn: Sequence[Hit]
 ) -> Weights:
     own = known[label]
-    others = [namesakes for other in known if other != label for namesakes in known[other]]
+    others = [facts for other in known if other != label for facts in known[other]]
     # A lone label has only subjects at large to differ from.
-    others = others or [[subject] for subject in drawn[:: len(drawn) // len(own) + 1]]
+    others = others or [fact_features([hit]) for hit in drawn[:: len(drawn) // len(own) + 1]]
     truths = [True] * len(own) + [False] * len(others)
-    return fit(list(map(fact_features, [*own, *others])), truths, trusted=[], penalty=0.5)
+    return fit([*own, *others], truths, trusted=[], penalty=0.5)
 
 
 def _label_of(subject: Hit, weights: Mapping[str, Weights]) -> str | None:

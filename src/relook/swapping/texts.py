@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from relook.document import Document, Entity
 from relook.knowledge.source import KnowledgeSource
@@ -12,7 +12,7 @@ from relook.settings import Settings
 from relook.swapping.substitutes import substitutes
 from relook.text.units import Splitter, Units
 
-# Units on each side of the name. More would cost time, and teach nothing new.
+# Units on each side of the name, so that a long text costs no more than a short one.
 _CONTEXT = 12
 # Names of this many units or more count as equally long.
 _LONG = 7
@@ -35,14 +35,14 @@ def swapped_corpus(
 def swapped_texts(
     corpus: Sequence[Document],
     splitter: Splitter,
-    substitutes: Mapping[str, Sequence[str]],
+    names_by_label: Mapping[str, Sequence[str]],
     copies: int,
     seed: int,
 ) -> Iterator[Document]:
     """`copies` excerpts for each distinct mention, with a name of like length in its place."""
     chance = random.Random(seed)
     alike = defaultdict[tuple[str, int], list[str]](list)
-    for label, names in substitutes.items():
+    for label, names in names_by_label.items():
         for name in names:
             alike[label, min(len(splitter.split(name)), _LONG)].append(name)
 
@@ -60,11 +60,11 @@ def swapped_texts(
     for each_place in places.values():
         for units, near, span in chance.choices(each_place, k=copies):
             chosen = [s for s in near if s == span or chance.random() < _NEIGHBOURS_SWAPPED]
-            yield _excerpt(units, near, span, {s: substitute(s) for s in chosen}.get)
+            yield _excerpt(units, near, span, {s: substitute(s) for s in chosen})
 
 
 def _excerpt(
-    units: Units, near: Sequence[Span], middle: Span, name_for: Callable[[Span], str | None]
+    units: Units, near: Sequence[Span], middle: Span, new_names: Mapping[Span, str | None]
 ) -> Document:
     """It grows so as to cut no entity."""
     first, last = max(middle.start - _CONTEXT, 0), min(middle.end + _CONTEXT, len(units))
@@ -74,7 +74,7 @@ def _excerpt(
     for span in spans:
         old_start, old_end = units.offsets(span.start, span.end)
         text += units.text[done:old_start]
-        name = name_for(span) or _text(span, units)
+        name = new_names.get(span) or _text(span, units)
         entities.append(Entity(len(text), len(text) + len(name), span.label, name))
         text, done = text + name, old_end
     return Document(text + units.text[done:end], entities)
