@@ -11,7 +11,7 @@ def main(settings: Settings) -> dict[str, list[float]]:
         if settings.profile != "fast":
             return {}
         # Slow to import, and most runs have left by now.
-        from relook.models.families import load_model, new_model
+        from relook.models.families import load_teacher, new_model
         from relook.pipeline.resuming import resumable
         from relook.training.distilling import distil
 
@@ -20,6 +20,6 @@ def main(settings: Settings) -> dict[str, list[float]]:
         encoder = settings.encoder.model_copy(update={"layers": settings.fast.layers})
         student = new_model(corpus, encoder, settings.span_in_use, seed=settings.seed)
         with resumable("distil") as resume:
-            trained = distil(student, load_model(layout.BASE), texts, dev, settings, resume)
+            trained = distil(student, load_teacher(layout.BASE), texts, dev, settings, resume)
             student.save(folder, trained.checkpoints[0].weights)
     return trained.curves

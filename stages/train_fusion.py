@@ -4,7 +4,7 @@ from relook.errors import warn
 from relook.fusion.second_look import SecondLook
 from relook.fusion.training import fusion_examples, swapped_examples, train_fusion
 from relook.knowledge.folder import open_source
-from relook.models.families import load_model, new_model
+from relook.models.families import load_teacher, new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
 from relook.progress import say
@@ -23,7 +23,7 @@ def main(settings: Settings) -> dict[str, list[float]]:
                 warn("the fold models were sure of everything, so no second look is trained.")
             return {}
         corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        base = load_model(layout.BASE)
+        base = load_teacher(layout.BASE)
         readings = first_look(base, [document.text for document in dev], settings.sample)
         span, seed = settings.span_in_use, settings.seed
         model = new_model(corpus, settings.encoder, span, seed=seed, second_look=True)

@@ -10,7 +10,7 @@ from relook.extractor import loading
 from relook.extractor.folder import Int8Check, read_model_manifest
 from relook.models.batches import pad
 from relook.models.dropout import QuickDropout
-from relook.models.families import new_model
+from relook.models.families import load_teacher, new_model
 from relook.settings import EncoderSettings, SpanSettings, TrainSettings
 from relook.training.first_look import first_look_examples
 from relook.training.stepper import Stepper
@@ -82,7 +82,7 @@ def test_the_arithmetic_suits_model_and_machine(
     folders, monkeypatch, device, native, precision, kept, chosen
 ):
     monkeypatch.setattr(loading, "best_device", lambda: torch.device(device))
-    monkeypatch.setattr(loading, "training_precision", lambda _: native)
+    monkeypatch.setattr("relook.models.hardware.training_precision", lambda _: native)
     written = {"precision": precision, "int8": Int8Check(fp32_f1=1.0, int8_f1=1.0, kept=kept)}
     manifest = read_model_manifest(folders / "marginal").model_copy(update=written)
     assert loading._quickest(manifest) == chosen
@@ -96,6 +96,26 @@ def test_bf16_scores_are_near_the_fp32_ones(tiny_encoder, span):
     exact = np.concatenate(model.score(rows))
     model.in_bfloat16 = True
     assert 0 < np.abs(np.concatenate(model.score(rows)) - exact).max() < 0.1
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN here")
+@pytest.mark.parametrize("span", [None, SpanSettings()], ids=["tagger", "span"])
+def test_onednn_gives_the_scores_that_mkl_does(tiny_encoder, monkeypatch, span):
+    model, scores, used = steady_model(tiny_encoder, span).cpu(), [], []
+    rows = [example.row for example in first_look_examples(model, CORPUS[:3])]
+    for is_slow in (False, True):
+        monkeypatch.setattr("relook.models.arithmetic.is_slow_in_mkl", lambda slow=is_slow: slow)
+        with torch.profiler.profile() as profile:
+            scores.append(np.concatenate(model.score(rows)))
+        used.append(any(event.name == "aten::mkldnn_linear" for event in profile.events()))
+    assert used == [False, True]
+    np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("native", [torch.bfloat16, torch.float16, torch.float32])
+def test_a_teacher_reads_in_bf16_only_where_that_is_native(folders, monkeypatch, native):
+    monkeypatch.setattr("relook.models.hardware.training_precision", lambda _: native)
+    assert load_teacher(folders / "base").in_bfloat16 == (native == torch.bfloat16)
 
 
 def test_dropout_drops_its_share_and_follows_the_seed():

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -15,7 +17,9 @@ from relook.extractor.loading import load_looks
 from relook.extractor.quantising import add_int8
 from relook.models.families import load_model, new_model
 from relook.models.int8.export import export_int8
-from relook.models.int8.rounding import round_with_feedback
+from relook.models.int8.linear import Int8Linear
+from relook.models.int8.rounding import level_steps, round_with_feedback
+from relook.models.int8.typical import Inputs
 from relook.models.model import INT8_FILE
 from relook.models.span.relations import relation_examples
 from relook.params import changed_params, check_settings
@@ -55,6 +59,13 @@ def test_both_looks_use_int8_and_load_no_other_encoder(quantised):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
+def test_a_model_in_int8_never_imports_transformers(quantised):
+    program = "import relook, sys; relook.load(sys.argv[1]).predict('a'); print(*sys.modules)"
+    on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    imported = subprocess.check_output([sys.executable, "-c", program, quantised], env=on_cpu)
+    assert {b"onnxruntime", b"transformers"} & set(imported.split()) == {b"onnxruntime"}
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_rows_encoding_is_the_same_to_the_bit_in_any_batch(quantised, monkeypatch, threads):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
@@ -70,14 +81,47 @@ def test_feedback_halves_the_error_of_rounding_on_new_inputs_that_move_together(
     inputs = torch.randn(600, 10) @ torch.randn(10, 70) + 0.3 * torch.randn(600, 70)
     seen, new = inputs.chunk(2)
     weights = torch.rand(70, 20) * 126 - 63
-    levels = round_with_feedback(weights, seen.T @ seen, 63)
-    assert levels.equal(levels.round().clamp(-63, 63))
+    levels = round_with_feedback(weights, seen.T @ seen)
+    assert levels.equal(levels.round())
     assert (new @ (levels - weights)).norm() < (new @ (weights.round() - weights)).norm() / 2
-    assert round_with_feedback(weights, torch.zeros(70, 70), 63).equal(weights.round())
+    assert round_with_feedback(weights, torch.zeros(70, 70)).equal(weights.round())
 
 
+def test_levels_use_the_eighth_bit_but_no_two_neighbours_overflow_sixteen():
+    torch.manual_seed(0)
+    inputs = torch.randn(300, 5) @ torch.randn(5, 70)
+    weights = torch.randn(70, 400) ** 3
+    levels = round_with_feedback(weights / level_steps(weights), inputs.T @ inputs)
+    assert levels.abs().amax(0).median() > 100
+    assert levels.abs().max() == 127
+    for pair in ([255, 255], [255, 0], [0, 255]):
+        assert (pair[0] * levels[:-1] + pair[1] * levels[1:]).abs().max() < 2**15
+
+
+def test_a_layer_gets_a_fixed_scale_unless_pieces_are_few_or_some_dwarf_the_rest():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(8, 4), torch.rand(500, 8) * 4 - 1
+    step, zero_level = Int8Linear(layer, Inputs.of(inputs)).scale
+    assert (step, zero_level) == (pytest.approx(4 / 255, rel=0.01), 64)
+    spiked = Inputs.of(inputs).joined(Inputs.of(inputs[:1] * 100))
+    assert Int8Linear(layer, spiked).scale is None
+    assert Int8Linear(layer, Inputs.of(inputs[:50])).scale is None
+
+
+def test_the_bias_keeps_a_layers_mean_output():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(8, 4), torch.randn(500, 8) + 50
+    rounded = Int8Linear(layer, Inputs.of(inputs))
+    outputs = inputs * rounded.damping @ (rounded.levels * rounded.steps) + rounded.bias
+    torch.testing.assert_close(outputs.mean(0), layer(inputs).mean(0), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("fewest", [1000, 1], ids=["a scale a piece", "fixed scales"])
 @pytest.mark.parametrize("span", [None, SpanSettings()], ids=["tagger", "span"])
-def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(tiny_encoder, tmp_path, span):
+def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(
+    tiny_encoder, tmp_path, monkeypatch, span, fewest
+):
+    monkeypatch.setattr("relook.models.int8.linear._FEWEST_PIECES", fewest)
     document = linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")])
     settings = EncoderSettings(name=str(tiny_encoder))
     model = new_model([document], settings, span, seed=0, second_look=True).eval()

@@ -159,15 +159,20 @@ def test_only_the_first_layers_are_kept(tiny_encoder, tagger):
         new_model(CORPUS, EncoderSettings(name=str(tiny_encoder), layers=3), seed=0)
 
 
+@pytest.mark.parametrize("typical_texts", [1, 30], ids=["a scale a piece", "fixed scales"])
 @pytest.mark.parametrize("family", OTHER_FAMILIES)
-def test_other_encoder_families_reload_export_and_ignore_padding(tiny_encoder, tmp_path, family):
+def test_other_encoder_families_reload_export_and_ignore_padding(
+    tiny_encoder, tmp_path, family, typical_texts
+):
     folder = encoder_of(family, tiny_encoder, tmp_path / "encoder")
     tagger = new_model(CORPUS, EncoderSettings(name=str(folder), layers=2), seed=0).eval()
     tagger.save(tmp_path / "saved", tagger.state_dict())
     short, long = (tagger.splitter.split(text) for text in ("青岚市", "去了青岚市。" * 40))
     together = load_model(tmp_path / "saved").read([long, short])
     np.testing.assert_allclose(together[1].scores, tagger.read([short])[0].scores, atol=1e-4)
-    export_int8(tagger, [tagger.row(short.pieces)], tmp_path / "saved" / INT8_FILE)
+    rng = random.Random(0)
+    rows = [tagger.row(rng.choices(long.pieces, k=k)) for k in [40, 2] * typical_texts]
+    export_int8(tagger, rows, tmp_path / "saved" / INT8_FILE)
     in_int8 = load_model(tmp_path / "saved", int8=True).read([long, short])
     for found, exact in zip(in_int8, together, strict=True):
         assert (found.scores - exact.scores).std() < exact.scores.std(0).mean() / 10

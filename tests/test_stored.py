@@ -21,7 +21,7 @@ from relook.storage import read_json
 STORED = ROOT / "tests" / "stored"
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2", "model-2-span", "model-3"])
+@pytest.mark.parametrize("name", ["model-1", "model-2", "model-2-span", "model-3", "model-4"])
 def test_a_stored_model_predicts_as_it_did(name):
     expected = read_lines_of_json(STORED / f"{name}.predicted.jsonl")
     for record in expected:
@@ -31,9 +31,9 @@ def test_a_stored_model_predicts_as_it_did(name):
     assert [document.to_dict() for document in predicted] == expected
 
 
-def test_a_manifest_of_format_3_is_written_with_the_keys_that_it_was_released_with(tmp_path):
-    write_model_manifest(tmp_path, read_model_manifest(STORED / "model-3"))
-    assert read_json(tmp_path / "model.json") == read_json(STORED / "model-3" / "model.json")
+def test_a_manifest_is_written_with_the_keys_that_its_format_was_released_with(tmp_path):
+    write_model_manifest(tmp_path, read_model_manifest(STORED / "model-4"))
+    assert read_json(tmp_path / "model.json") == read_json(STORED / "model-4" / "model.json")
 
 
 def test_a_swap_keeps_a_model_of_format_1_predicting_as_it_did(cli, tmp_path):

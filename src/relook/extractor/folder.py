@@ -17,7 +17,7 @@ from relook.settings import (
 )
 from relook.storage import read_json, replacing, write_json
 
-MODEL_FORMAT = 3
+MODEL_FORMAT = 4
 _MANIFEST = "model.json"
 
 
@@ -64,7 +64,7 @@ def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, i
 
 
 def write_model_manifest(folder: Path, manifest: Manifest) -> None:
-    # Prediction has no use for it, and format 3 has no such key.
+    # Prediction has no use for it.
     write_json(folder / _MANIFEST, manifest.model_dump(exclude={"fusion": {"swaps"}}))
 
 
@@ -91,8 +91,8 @@ def read_model_manifest(folder: Path) -> Manifest:
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
-    if isinstance(written, dict) and written.get("format_version") in (1, 2):
-        written["format_version"] = 3  # The keys that they lack change nothing by default.
+    if isinstance(written, dict) and written.get("format_version") in (1, 2, 3):
+        written["format_version"] = 4  # The keys that they lack change nothing by default.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "

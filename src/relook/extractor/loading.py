@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Literal
 
-import torch
 from safetensors import SafetensorError
 
 from relook.errors import RelookError
@@ -12,7 +11,7 @@ from relook.extractor.looks import Looks
 from relook.fusion.second_look import SecondLook, rereading
 from relook.knowledge.folder import open_source
 from relook.models.families import load_model
-from relook.models.hardware import best_device, training_precision
+from relook.models.hardware import best_device, has_bfloat16
 from relook.models.model import Model
 
 Arithmetic = Literal["fp32", "bf16", "int8"]
@@ -45,8 +44,7 @@ def load_looks(folder: Path, arithmetic: Arithmetic | None = None) -> Looks:
 def _quickest(manifest: Manifest) -> Arithmetic:
     device = best_device()
     if device.type == "cuda":
-        has_bf16 = training_precision(device) == torch.bfloat16
-        return "bf16" if has_bf16 and manifest.precision != "fp32" else "fp32"
+        return "bf16" if has_bfloat16(device) and manifest.precision != "fp32" else "fp32"
     return "int8" if manifest.int8 and manifest.int8.kept else "fp32"
 
 

@@ -19,6 +19,7 @@ from relook.settings import TuneSettings
 
 MAX_F1_DROP = 0.003
 _CALIBRATION_PIECES = 6000
+_FEW_UNITS = 2
 # On a small dev set, a few near ties decide the check, and each rounding tips them differently.
 _ATTEMPTS = 3
 
@@ -78,8 +79,10 @@ def _typical_rows(model: Model, corpus: Sequence[Document], seed: int) -> list[R
     for document in random.Random(seed).sample(corpus, len(corpus)):
         units = model.splitter.split(document.text)
         for window in model.windows(units)[:1]:
-            rows.append(model.row(units.pieces[window.start : window.end]))
-            room -= len(rows[-1])
+            pieces = units.pieces[window.start : window.end]
+            # A very short text takes a layer's input further, since attention averages less.
+            rows += [model.row(pieces), model.row(pieces[:_FEW_UNITS])]
+            room -= sum(map(len, rows[-2:]))
         if room <= 0:
             break
     return rows

@@ -1,17 +1,22 @@
-"""Hugging Face encoders and their tokenizers: the only module that knows transformers."""
+"""Hugging Face encoders and their tokenizers: the only module that knows transformers.
+
+It imports that late, since it takes seconds and a model in int8 has no use for it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-import transformers
 from tokenizers import Tokenizer, normalizers
-from transformers import AutoConfig, AutoModel, AutoTokenizer
-from transformers.initialization import no_init_weights
 
 from relook.errors import RelookError
+
+
+class Widths(NamedTuple):
+    embedding: int
+    hidden: int
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,10 @@ class Framing:
 
 def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framing]:
     """A pretrained encoder from the hub or a folder, optionally only its first layers."""
-    transformers.logging.set_verbosity_error()  # Unused layers and heads are expected.
-    transformers.logging.disable_progress_bar()
+    from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
+
+    logging.set_verbosity_error()  # Unused layers and heads are expected.
+    logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         _keep_first_layers(config, layers, name)
@@ -64,10 +71,17 @@ def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framin
 
 def empty_encoder(folder: Path) -> Any:
     """The encoder that `folder/config.json` describes, waiting for its weights."""
+    from transformers import AutoConfig, AutoModel
+    from transformers.initialization import no_init_weights
+
     config = AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
     with no_init_weights():
         encoder = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
     return _without_pooler(encoder)
+
+
+def widths_of(encoder: Any) -> Widths:
+    return Widths(encoder.get_input_embeddings().embedding_dim, encoder.config.hidden_size)
 
 
 def _keep_first_layers(config: Any, layers: int | None, name: str) -> None:

@@ -9,7 +9,7 @@ import torch
 
 from relook.document import Document
 from relook.models.encoder import fetch_encoder
-from relook.models.hardware import best_device
+from relook.models.hardware import best_device, has_bfloat16
 from relook.models.model import Model
 from relook.models.span.extractor import SpanExtractor
 from relook.models.span.schema import find_schema
@@ -45,3 +45,10 @@ def load_model(folder: Path, *, second_look: bool = False, int8: bool = False) -
     if (folder / SpanExtractor.description_file).is_file():
         return SpanExtractor.load(folder, int8=int8)
     return Tagger.load(folder, int8=int8, hinted=second_look)
+
+
+def load_teacher(folder: Path) -> Model:
+    """A model whose scores only teach another. So bf16 is exact enough, where there is any."""
+    model = load_model(folder)
+    model.in_bfloat16 = has_bfloat16(model.device)
+    return model

@@ -1,11 +1,6 @@
 """Where models run, and in what precision they train."""
 
-import ctypes
-import platform
-
 import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From malloc.h.
 
 
 def best_device() -> torch.device:
@@ -22,9 +17,12 @@ def training_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def keep_freed_memory() -> None:
-    """Otherwise glibc hands each step's gradients back to the system, and maps them afresh."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+def has_bfloat16(device: torch.device) -> bool:
+    return training_precision(device) == torch.bfloat16
+
+
+def is_slow_in_mkl() -> bool:
+    """On an AMD processor with AVX-512, MKL multiplies at half the speed that oneDNN does."""
+    features = torch.cpu.get_capabilities()
+    is_wide_amd = "AMD" in features.get("cpu_name", "") and bool(features.get("avx512_f"))
+    return is_wide_amd and torch.backends.mkldnn.is_available()

@@ -1,13 +1,12 @@
 """What the tagger and the span extractor share: an encoder that reads a text window by window."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,9 +16,10 @@ from torch import Tensor, nn
 
 from relook.document import Entity
 from relook.models.alignment import Outcome
+from relook.models.arithmetic import scoring
 from relook.models.batches import by_length, pad
 from relook.models.dropout import use_quick_dropout
-from relook.models.encoder import Framing, empty_encoder
+from relook.models.encoder import Framing, Widths, empty_encoder, widths_of
 from relook.models.hardware import best_device
 from relook.models.passes import PassSize
 from relook.models.paths import Scores
@@ -28,6 +28,9 @@ from relook.models.tags import TagSet
 from relook.storage import read_json, write_json
 from relook.text.units import Splitter, UnitKind, Units
 from relook.text.windows import Window, cut_windows
+
+if TYPE_CHECKING:
+    from relook.models.int8.runtime import Int8Encoder
 
 INT8_FILE = "encoder-int8.onnx"
 
@@ -45,11 +48,15 @@ class Model(nn.Module, ABC):
         units: UnitKind,
         window: int,
         hinted: bool,
+        widths: Widths | None = None,
     ) -> None:
-        """A `hinted` model adds an embedding of each piece's hint to the piece."""
+        """A `hinted` model adds an embedding of each piece's hint to the piece.
+
+        A model in int8 has no `encoder`, and is told its `widths`.
+        """
         super().__init__()
-        self.encoder = encoder
-        use_quick_dropout(encoder)
+        self.encoder, self.widths = encoder, widths or widths_of(encoder)
+        use_quick_dropout(self)
         self.framing = framing
         self.tags = TagSet(labels)
         self.unit_kind = units
@@ -57,12 +64,11 @@ class Model(nn.Module, ABC):
         self._widest_window = window
         self.pass_size = PassSize()
         self.in_bfloat16 = False
-        self._int8_encoder: Callable[[Sequence[Row]], Tensor] | None = None
+        self._int8_encoder: Int8Encoder | None = None
         self.label_embedding = None
         if hinted:
             # Zeros, so that training starts from the encoder as it is.
-            width = encoder.get_input_embeddings().embedding_dim
-            zeros = torch.zeros(FIRST_TAG_HINT + len(self.tags), width)
+            zeros = torch.zeros(FIRST_TAG_HINT + len(self.tags), self.widths.embedding)
             self.label_embedding = nn.Embedding.from_pretrained(zeros, False, NO_HINT)
 
     @abstractmethod
@@ -101,13 +107,17 @@ class Model(nn.Module, ABC):
         description = read_json(folder / cls.description_file)
         framing = Framing(**description.pop("framing"))
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        model = cls(empty_encoder(folder), tokenizer, framing, **description, **options)
         weights = load_file(folder / "model.safetensors")
         if int8:
             from relook.models.int8.runtime import Int8Encoder  # Training needs no ONNX Runtime.
 
-            model.encoder, model._int8_encoder = None, Int8Encoder(folder / INT8_FILE)
+            exported = Int8Encoder(folder / INT8_FILE)
+            widths = exported.widths or widths_of(empty_encoder(folder))
+            model = cls(None, tokenizer, framing, widths=widths, **description, **options)
+            model._int8_encoder = exported
             weights = {name: w for name, w in weights.items() if not name.startswith("encoder.")}
+        else:
+            model = cls(empty_encoder(folder), tokenizer, framing, **description, **options)
         model.load_state_dict(weights)
         return model.to("cpu" if int8 else best_device()).eval()
 
@@ -121,6 +131,11 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def description(self) -> dict[str, Any]:
         """The family's own arguments, as JSON."""
+
+    @property
+    def piece_head(self) -> nn.Sequential | None:
+        """A head that scores each piece alone, and so can be exported with the encoder."""
+        return None
 
     @property
     def relation_labels(self) -> list[str]:
@@ -165,7 +180,7 @@ class Model(nn.Module, ABC):
         return Row(ids, types, piece_hints, positions)
 
     def encode(self, rows: Sequence[Row]) -> Tensor:
-        """[rows, pieces, width]"""
+        """[rows, pieces, width]. An int8 encoder that holds the head gives the head's result."""
         if self._int8_encoder:
             return self._int8_encoder(rows)
         return self.hidden_states(
@@ -192,11 +207,10 @@ class Model(nn.Module, ABC):
     def _score_in_passes(self, rows: Sequence[Row], pieces: int) -> list[Scores]:
         groups = list(by_length(list(map(len, rows)), pieces))
         batches = [[rows[index] for index in group] for group in groups]
-        kind = self.device.type
-        with torch.autocast(kind, torch.bfloat16) if self.in_bfloat16 else nullcontext():
+        with scoring(self.device, in_bfloat16=self.in_bfloat16):
             # No result is waited for, so each batch is made while a GPU reads the one before.
             results = [self._score_together(b).to("cpu", non_blocking=True) for b in batches]
-        if kind == "cuda":
+        if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         scores = {}
         for group, batch, result in zip(groups, batches, results, strict=True):

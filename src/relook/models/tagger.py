@@ -27,7 +27,7 @@ class Tagger(Model):
 
     def __init__(self, *parts: Any, **description: Any) -> None:
         super().__init__(*parts, **description)
-        width = self.encoder.config.hidden_size
+        width = self.widths.hidden
         self.head = nn.Sequential(
             nn.Dropout(0.1), nn.Linear(width, width), nn.GELU(), nn.Linear(width, len(self.tags))
         )
@@ -35,13 +35,17 @@ class Tagger(Model):
     def description(self) -> dict[str, Any]:
         return {"labels": self.tags.labels}
 
+    @property
+    def piece_head(self) -> nn.Sequential:
+        return self.head
+
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Tag log-probabilities, [rows, units, tags]."""
         hidden = self.encode(rows)
         places = [n * hidden.shape[1] + p for n, row in enumerate(rows) for p in row.positions]
-        # Without padding, since beside a small int8 encoder the head is no small cost.
         units = hidden.flatten(0, 1).index_select(0, send(torch.tensor(places), self.device))
-        scores = self.head(units).float().log_softmax(-1)
+        is_scored = self._int8_encoder and self._int8_encoder.has_head
+        scores = (units if is_scored else self.head(units)).float().log_softmax(-1)
         return pad_sequence(list(scores.split([len(r.positions) for r in rows])), batch_first=True)
 
     def targets(self, entities: Iterable[Entity], units: Units) -> list[int]:

@@ -9,6 +9,7 @@ import sysconfig
 import time
 
 from relook.errors import RelookError
+from relook.memory import keep_freed_memory
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware
@@ -39,6 +40,7 @@ def run_stage(name: str, fold: int | None) -> None:
     if not script.is_file():
         raise RelookError(f"{layout.GRAPH}: there is no stage {name!r}. Restore the file.")
     started = time.time()
+    keep_freed_memory()
     arguments = [] if fold is None else [fold]
     curves = runpy.run_path(str(script))["main"](workspace_settings(), *arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

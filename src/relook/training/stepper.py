@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from relook.errors import RelookError
+from relook.memory import keep_freed_memory
 from relook.models.batches import by_length
-from relook.models.hardware import keep_freed_memory, training_precision
+from relook.models.hardware import training_precision
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.settings import TrainSettings

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from relook.document import Document, Entity
-from relook.models.families import load_model
+from relook.models.families import load_teacher
 from relook.progress import progress_bar
 from relook.settings import SampleSettings
 from relook.storage import read_json
@@ -36,7 +36,7 @@ def sample_fold(folder: Path, corpus: Sequence[Document], settings: SampleSettin
     questions = []
     with progress_bar(f"sample {folder.name}", total=len(checkpoints) * len(held_out)) as advance:
         for checkpoint in checkpoints:
-            model = load_model(folder / checkpoint)
+            model = load_teacher(folder / checkpoint)
             chunks = in_chunks(corpus[number].text for number in held_out)
             readings = (r for chunk in chunks for r in first_look(model, chunk, settings))
             for number, reading in zip(held_out, readings, strict=True):

@@ -1,16 +1,16 @@
-"""A model's encoder to an ONNX file."""
+"""A model's encoder, and any head that scores each piece alone, to an ONNX file."""
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from relook.models.int8.linear import Int8Linear
-from relook.models.int8.runtime import INPUTS
+from relook.models.int8.runtime import HIDDEN, INPUTS, SCORES
+from relook.models.int8.typical import typical_inputs
 from relook.models.model import Model
 from relook.models.rows import Row
 
@@ -20,35 +20,47 @@ _TRACED_PIECES = 256
 
 def export_int8(model: Model, rows: Sequence[Row], file: Path) -> None:
     """`rows` show what typical input is like. The model is of no use afterwards."""
-    moments = _input_moments(model, rows)
+    encoding, widths = _Encoding(model).eval(), model.widths
+    layers = {
+        name: module
+        for name, module in model.named_modules()
+        if type(module) is nn.Linear and (name.startswith("encoder.") or module in encoding.inner)
+    }
+    inputs = typical_inputs(model, layers, rows)
     model.cpu()
-    for name in list(moments):
-        linear: Any = model.encoder.get_submodule(name)
-        model.encoder.set_submodule(name, Int8Linear(linear, moments.pop(name).cpu()))
+    for name in list(inputs):
+        model.set_submodule(name, Int8Linear(layers[name], inputs.pop(name)))
     model.encoder.set_input_embeddings(_HalfEmbedding(model.encoder.get_input_embeddings()))
     model.encoder.set_attn_implementation("eager")
     shape = (2, min(model.framing.max_pieces, _TRACED_PIECES))
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         # The tracing exporter: the newer one needs another package, and has no `symbolic`.
         torch.onnx.export(
-            _Encoding(model).eval(),
+            encoding,
             tuple(torch.zeros(shape, dtype=torch.int64) for _ in INPUTS),
             str(file),
             dynamo=False,
             opset_version=20,
             input_names=list(INPUTS),
-            output_names=["hidden"],
-            dynamic_axes={name: {0: "rows", 1: "pieces"} for name in (*INPUTS, "hidden")},
+            output_names=[encoding.output],
+            dynamic_axes={name: {0: "rows", 1: "pieces"} for name in (*INPUTS, encoding.output)},
         )
+    graph = onnx.load(file)
+    onnx.helper.set_model_props(graph, {name: str(size) for name, size in widths._asdict().items()})
+    onnx.save(graph, file)
 
 
 class _Encoding(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.head = model, model.piece_head
+        self.output = SCORES if self.head else HIDDEN
+        # The head's last layer is small, and its rounding would go straight into the scores.
+        self.inner = list(self.head or ())[:-1]
 
     def forward(self, ids: Tensor, types: Tensor, hints: Tensor) -> Tensor:
-        return self.model.hidden_states(ids, types, hints, mask=None)
+        hidden = self.model.hidden_states(ids, types, hints, mask=None)
+        return self.head(hidden) if self.head else hidden
 
 
 class _HalfEmbedding(nn.Module):
@@ -60,18 +72,3 @@ class _HalfEmbedding(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.embedding(ids).float()
-
-
-def _input_moments(model: Model, rows: Sequence[Row]) -> dict[str, Tensor]:
-    """For each linear layer of the encoder, XᵀX of its inputs X."""
-    moments: dict[str, Tensor] = {}
-
-    def note(name: str, _: nn.Module, arguments: tuple[Tensor]) -> None:
-        inputs = arguments[0].float().flatten(0, -2)
-        moments[name] = (inputs.T @ inputs).add_(moments.get(name, 0))
-
-    for name, module in model.encoder.named_modules():
-        if type(module) is nn.Linear:
-            module.register_forward_pre_hook(partial(note, name))
-    model.score(rows)
-    return moments

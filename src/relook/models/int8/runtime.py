@@ -10,10 +10,13 @@ import onnxruntime
 import torch
 from torch import Tensor
 
+from relook.models.encoder import Widths
 from relook.models.rows import Row
 
 # The fields of a row that the graph may read.
 INPUTS = ("ids", "types", "hints")
+# What it gives for each piece. Before model format 4, always the hidden state.
+HIDDEN, SCORES = "hidden", "scores"
 # What a run holds then stays in one core's cache.
 _PIECES_A_RUN = 256
 
@@ -26,6 +29,13 @@ class Int8Encoder:
         sessions = {threads: _session(file, threads) for threads in {1, self._threads}}
         self._on_one_core, self._on_all_cores = sessions[1], sessions[self._threads]
         self._inputs = [given.name for given in self._on_one_core.get_inputs()]
+        self.has_head = self._on_one_core.get_outputs()[0].name == SCORES
+
+    @property
+    def widths(self) -> Widths | None:
+        """None before model format 4."""
+        noted = self._on_one_core.get_modelmeta().custom_metadata_map
+        return Widths(*(int(noted[name]) for name in Widths._fields)) if noted else None
 
     def __call__(self, rows: Sequence[Row]) -> Tensor:
         """[rows, pieces, width]. A run holds rows of one length, so no padding is computed."""

@@ -42,7 +42,7 @@ class SpanExtractor(Model):
             self.splitter.tokenizer, kind="characters", unknown_id=self.framing.unknown_id
         )
         self.marks = each_alone.split(SUBJECT_MARKS).pieces
-        width = self.encoder.config.hidden_size
+        width = self.widths.hidden
         self.attention = None
         if self.settings.fuzzy_attention:
             self.attention = FuzzySpanAttention(width, self.settings)
