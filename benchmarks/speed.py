@@ -23,23 +23,25 @@ from record import RESULTS
 from relook.pipeline.record import library_commit
 from relook.storage import read_json, write_json
 
-PREDICTORS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look", "full", "int8", "fast")
+YARDSTICKS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look")
 TRAINERS = ("trainer", "tuned_trainer", "relook")
 
 
 def prediction(options: argparse.Namespace) -> dict[str, Any]:
-    names = [name for name in PREDICTORS if not (options.gpu and name == "bare_int8")]
-    folders = _workspaces(options)
-    chosen = {folder.name: build_models(folder) for folder in folders}
-    figures = _race("predicting", names * options.rounds, folders, options.texts)
-    for corpus, runs in figures.items():
-        runs["params"]["chosen"] = chosen[corpus]
+    others = [name for name in YARDSTICKS if not (options.gpu and name == "bare_int8")]
+    profiles = {folder: build_models(folder) for folder in _workspaces(options)}
+    figures = {}
+    for folder, chosen in profiles.items():
+        names = [*others, *chosen] * options.rounds
+        figures[folder.name] = _race("predicting", names, folder, options.texts)
+        figures[folder.name]["params"]["chosen"] = chosen
     return figures
 
 
 def training(options: argparse.Namespace) -> dict[str, Any]:
     names = list(TRAINERS) * options.rounds
-    return _race("training", names, _workspaces(options), options.training_texts)
+    folders = _workspaces(options)
+    return {one.name: _race("training", names, one, options.training_texts) for one in folders}
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], dict[str, Any]]] = {
@@ -83,17 +85,13 @@ def _workspaces(options: argparse.Namespace) -> list[Path]:
     return [prepare(options.folder, corpus, options.data) for corpus in options.corpora]
 
 
-def _race(module: str, names: list[str], folders: list[Path], texts: int) -> dict[str, Any]:
-    figures = {}
-    for folder in folders:
-        runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
-        for name in names:
-            result = _in_a_new_process(f"racing.{module}", name, folder, texts)
-            print(folder.name, name, result, file=sys.stderr)
-            runs[name].append(result)
-        quickest = {name: _quickest(each) for name, each in runs.items()}
-        figures[folder.name] = {"params": describe(folder), **quickest}
-    return figures
+def _race(module: str, names: list[str], folder: Path, texts: int) -> dict[str, Any]:
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
+    for name in names:
+        result = _in_a_new_process(f"racing.{module}", name, folder, texts)
+        print(folder.name, name, result, file=sys.stderr)
+        runs[name].append(result)
+    return {"params": describe(folder)} | {name: _quickest(each) for name, each in runs.items()}
 
 
 def _quickest(runs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -144,18 +144,17 @@ def _base_alone(base: Any) -> Predict:
 
 
 def _transformers_pipeline(workspace: Path, *, tuned: bool) -> Predict:
-    import torch
     import transformers
 
     from relook.models.families import load_model
-    from relook.models.hardware import training_precision
+    from relook.models.hardware import has_bfloat16
 
     base = load_model(model_of(workspace, "full") / "base")
     tags = ["O", *(f"{part}-{label}" for label in base.tags.labels for part in "BIIB")]
     base.encoder.config.id2label = dict(enumerate(tags))  # The pipeline knows no E or S.
     model = transformers.BertForTokenClassification(base.encoder.config)
     model.bert, model.classifier = base.encoder, base.head
-    if tuned and training_precision(base.device) == torch.bfloat16:
+    if tuned and has_bfloat16(base.device):
         model.bfloat16()
     tagger = transformers.pipeline(
         "token-classification",

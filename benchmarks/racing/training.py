@@ -14,7 +14,7 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from relook.corpus.splits import take_sample
 from relook.models.batches import pad
 from relook.models.families import new_model
-from relook.models.hardware import training_precision
+from relook.models.hardware import has_bfloat16
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.params import read_settings
@@ -74,7 +74,7 @@ def _transformers_trainer(workspace: Path, count: int, *, tuned: bool) -> dict[s
             scratch,
             num_train_epochs=1,
             per_device_train_batch_size=size,
-            bf16=tuned and training_precision(device) == torch.bfloat16,
+            bf16=tuned and has_bfloat16(device),
             use_cpu=device.type == "cpu",
             save_strategy="no",
             report_to="none",

@@ -1,4 +1,4 @@
-"""The models that are timed: BERT-base, trained briefly, since speed is what is measured."""
+"""The models that are timed: BERT-base, trained briefly or, on WNUT-17, by its preset."""
 
 import shutil
 from contextlib import chdir
@@ -29,7 +29,7 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
-    "wnut17": _BRIEF,
+    "wnut17": {},
 }
 _PROFILES: dict[str, Changes] = {
     "full": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "auto"},
@@ -53,8 +53,10 @@ def prepare(folder: Path, preset: str, data: Path) -> Path:
 
 def build_models(workspace: Path) -> dict[str, Any]:
     """Gives what each profile chose on dev."""
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for profile, changes in _PROFILES.items():
+        if profile == "int8" and chosen["full"]["int8"]["kept"]:
+            continue  # It would be the same model.
         model = model_of(workspace, profile)
         if not model.is_dir():
             with chdir(workspace):
