@@ -1,5 +1,6 @@
 """Explanations, tables, and what a browser makes of documents and of the report."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ from support import linked, marked
 
 import relook
 from relook.display.charts import run_charts
+from relook.display.markup import document_html
 from relook.display.report import render_report
 from relook.evaluation import errors
 from relook.evaluation.cases import Case, predict_cases
@@ -29,6 +31,14 @@ def case(gold, first, final=None):
         marked(d) if isinstance(d, str) else d for d in (gold, first, final or first)
     )
     return Case(gold, None, first, final, True)
+
+
+def test_twelve_labels_on_a_page_have_hues_far_apart_and_each_keeps_its_own():
+    labels = [f"L{number}" for number in range(14)] * 2
+    page = document_html(marked(" ".join(f"[a|{label}]" for label in labels)))
+    hues = list(map(int, re.findall(r"--hue: (\d+)", page)))
+    assert sorted(hues[:12]) == list(range(0, 360, 30))
+    assert hues[:14] == hues[14:]
 
 
 @pytest.mark.parametrize("sampler", ["marginal", "top_k", "mc_dropout"])

@@ -85,6 +85,21 @@ def test_answers_are_the_librarys(looks, folders):
     ]
 
 
+def test_the_api_page_describes_each_route_and_needs_no_other_host(looks):
+    with serving(looks) as url:
+        page = requests.get(f"{url}/docs")
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
+    assert "//" not in page.text
+    assert re.findall("<h2><code>(.*?)<", page.text) == [
+        "POST /extract",
+        "GET /health",
+        "GET /metrics",
+    ]
+    assert '<code>texts</code><td class="words">list of string' in page.text
+    linked = set(re.findall('href="#(.*?)"', page.text))
+    assert {"Document", "Entity"} < linked == set(re.findall('id="(.*?)"', page.text))
+
+
 def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(looks):
     looks.go.clear()
     with serving(looks, max_queue=4) as url, ThreadPoolExecutor(4) as pool:

@@ -1,7 +1,6 @@
 """Where a document's highlights and arcs go. The templates draw them."""
 
 import unicodedata
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -40,10 +39,6 @@ class Diagram(NamedTuple):
     arcs: list[Arc]
     width: int
     floor: int
-
-
-def hue(label: str) -> int:
-    return zlib.crc32(label.encode("utf-8", "replace")) % 360
 
 
 def highlights(document: Document) -> Iterator[Step]:

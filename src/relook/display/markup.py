@@ -5,7 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from relook.display.layout import diagram, highlights, hue
+from relook.display.layout import diagram, highlights
+from relook.display.palette import Palette
 from relook.document import Document
 
 _TEMPLATES = Environment(
@@ -17,14 +18,13 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "percent": lambda share: f"{100 * share:.1f}",
-    "hue": hue,
     "highlights": highlights,
     "diagram": diagram,
 }
 
 
 def render(template: str, **values: Any) -> str:
-    page = _TEMPLATES.get_template(template).render(**values)
+    page = _TEMPLATES.get_template(template).render(palette=Palette(), **values)
     return page.encode("utf-8", "replace").decode()  # UTF-8 cannot hold a lone surrogate.
 
 

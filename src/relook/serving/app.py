@@ -70,7 +70,10 @@ def create_app(looks: Looks, *, token: str | None, max_body: int, max_queue: int
         finally:
             monitor.requests.labels(status).inc()
 
-    app = FastAPI(title="Relook", version=version("relook"), lifespan=lifespan, redoc_url=None)
+    # FastAPI's own pages would have the browser fetch their scripts from a CDN.
+    app = FastAPI(
+        title="Relook", version=version("relook"), lifespan=lifespan, docs_url=None, redoc_url=None
+    )
 
     @app.exception_handler(Exception)
     def failed(request: Request, error: Exception) -> Response:
@@ -99,6 +102,11 @@ def create_app(looks: Looks, *, token: str | None, max_body: int, max_queue: int
         return HTMLResponse(
             render("playground.html", needs_token=bool(token), nonce=nonce), 200, headers
         )
+
+    @app.api_route("/docs", methods=["GET", "HEAD"], include_in_schema=False)
+    def docs() -> Response:
+        headers = {"Content-Security-Policy": _POLICY}
+        return HTMLResponse(render("api.html", api=app.openapi()), 200, headers)
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
