@@ -30,7 +30,6 @@ def main(given: argparse.Namespace) -> None:
     pool_snippets((given.data / file for file in _RECORDED_SEARCHES), given.workspace / SNIPPETS)
     os.chdir(given.workspace)
     study = run_study(_ARMS, given.seeds, test=True, always=_PAPER_PARTS_ALONE)
-    study["params"]["tune"]["scorer"], study["params"]["fusion"]["swaps"] = False, 0
     write_json(RESULTS / "turner-study.json", study)
 
 

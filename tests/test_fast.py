@@ -67,6 +67,13 @@ def test_the_cheapest_way_that_is_good_enough_wins(capsys):
     assert "does not reach a dev F1 of 90.0" in capsys.readouterr().err
 
 
+def test_one_lucky_blend_does_not_make_a_threshold_good_enough(capsys):
+    f1s = {0.2: [0.73, 0.74, 0.76], 0.3: [0.74, 0.75, 0.755], 0.5: [0.74, 0.77, 0.78]}
+    trials = [Trial(0.1, 0.5, f1, c, Scorer(), [], c) for c, each in f1s.items() for f1 in each]
+    chosen = [cheapest_trial(trials, 1.0, wanted_f1=f1).f1 for f1 in (0.75, 0.78)]
+    assert (chosen, capsys.readouterr().err) == ([0.755, 0.78], "")
+
+
 def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):
     files = [file("\ufeffnew\r\n\r\nOF DEV\r\n"), file([{"text": "of test"}, "newer"], "b.jsonl")]
     splits = {"train": CORPUS, "dev": [marked("of dev")], "test": [marked("of [test|X]")]}

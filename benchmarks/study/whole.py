@@ -6,6 +6,7 @@ from typing import Any
 from record import portable
 from study.arms import SPLITS, run_arms
 from study.comparison import compare, table
+from study.workspace import changed
 
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
@@ -26,10 +27,12 @@ def run_study(
         predicted = {name: arm.predicted[split] for name, arm in arms.items()}
         scores[split] = compare(train, read_documents(SPLITS[split]), predicted)
         print(f"\n{table(split, scores[split])}")
+    with changed(always or {}):
+        used = workspace_settings()
     return {
         "seeds": seeds,
         "scores": scores,
-        "params": portable(settings.model_dump(exclude={"tracking"})),
+        "params": portable(used.model_dump(exclude={"tracking"})),
         "commit": library_commit(),
         "hardware": hardware(),
         "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},

@@ -1,7 +1,9 @@
 """Which of the ways to predict that were tried on dev becomes the model."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from relook.document import Document
 from relook.errors import warn
@@ -35,13 +37,21 @@ def best_trial(trials: Sequence[Trial], max_lookup_rate: float) -> Trial:
 
 
 def cheapest_trial(trials: Sequence[Trial], max_lookup_rate: float, *, wanted_f1: float) -> Trial:
-    """The one that reads the least and still reaches the F1. If none does, the best."""
-    enough = [t for t in trials if t.f1 >= wanted_f1 and t.lookup_rate <= max_lookup_rate]
-    if not enough:
+    """The best of those that read the least and still reach the F1. If none do, the best of all.
+
+    Trials that read the same are judged by their median, since one of many passes by luck.
+    """
+    alike = defaultdict[float, list[Trial]](list)
+    for trial in trials:
+        if trial.lookup_rate <= max_lookup_rate:
+            alike[trial.cost].append(trial)
+    for cost in sorted(alike):
+        if median(trial.f1 for trial in alike[cost]) >= wanted_f1:
+            return best_trial(alike[cost], max_lookup_rate)
+    best = best_trial(trials, max_lookup_rate)
+    if best.f1 < wanted_f1:
         warn(
             f"the fast profile does not reach a dev F1 of {100 * wanted_f1:.1f}. Add "
             "data.unlabelled, or raise fast.layers, fast.epochs or tune.max_lookup_rate."
         )
-        return best_trial(trials, max_lookup_rate)
-    least = min(trial.cost for trial in enough)
-    return best_trial([trial for trial in enough if trial.cost == least], max_lookup_rate)
+    return best
