@@ -42,7 +42,8 @@ class Tagger(Model):
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Tag log-probabilities, [rows, units, tags]."""
         hidden = self.encode(rows)
-        places = [n * hidden.shape[1] + p for n, row in enumerate(rows) for p in row.positions]
+        longest = hidden.shape[1]
+        places = [n * longest + p for n, row in enumerate(rows) for p in row.positions]
         units = hidden.flatten(0, 1).index_select(0, send(torch.tensor(places), self.device))
         is_scored = self._int8_encoder and self._int8_encoder.has_head
         scores = (units if is_scored else self.head(units)).float().log_softmax(-1)
