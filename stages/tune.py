@@ -5,7 +5,7 @@ from relook.knowledge.folder import open_source
 from relook.knowledge.source import KnowledgeSource
 from relook.models.families import load_model
 from relook.pipeline import layout
-from relook.scorer.choosing import best_trial, cheapest_trial
+from relook.scorer.choosing import best_trial, cheapest_trial, with_risks
 from relook.scorer.logistic import Weights
 from relook.scorer.precision import first_to_reach, precision_curve, thinned
 from relook.scorer.training import fit_evidence
@@ -17,7 +17,7 @@ from relook.storage import document_from, read_documents, read_json, read_record
 def main(settings: Settings) -> None:
     dev, base = read_documents(layout.DEV), load_model(layout.BASE)
     tuner = Tuner(base, dev, settings)
-    base_f1, is_fast = tuner.base_alone.f1, settings.profile == "fast"
+    full_size, is_fast = tuner.base_alone, settings.profile == "fast"
     if is_fast:
         tuner = Tuner(load_model(layout.STUDENT), dev, settings)
     trials, source, evidence = [tuner.base_alone], None, None
@@ -30,13 +30,14 @@ def main(settings: Settings) -> None:
     budget = settings.tune.max_lookup_rate
     if is_fast:
         trials += tuner.trials(rereading(base), evidence, source, by_base=True)
-        best = cheapest_trial(trials, budget, wanted_f1=base_f1 - settings.tune.max_f1_loss)
+        trials = with_risks(trials, student=tuner.base_alone, base=full_size)
+        best = cheapest_trial(trials, budget, wanted_f1=full_size.f1 - settings.tune.max_f1_loss)
     else:
         best = best_trial(trials, budget)
     curve = precision_curve(dev, best.predicted)
     point = first_to_reach(curve, settings.tune.min_precision)
     tuning = {
-        "chosen": best.figures() | point | {"full_size_base_f1": base_f1},
+        "chosen": best.figures() | point | {"full_size_base_f1": full_size.f1},
         "trials": [trial.figures() for trial in trials],
         "precision_curve": thinned(curve),
         "scorer": best.scorer.model_dump() | {"min_score": point["min_score"]},

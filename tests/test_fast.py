@@ -13,7 +13,7 @@ from relook.evaluation.scores import entity_items
 from relook.extractor.folder import read_model_manifest, write_model
 from relook.extractor.loading import load_looks
 from relook.models.families import new_model
-from relook.scorer.choosing import Trial, cheapest_trial
+from relook.scorer.choosing import Trial, cheapest_trial, with_risks
 from relook.scorer.weights import Scorer
 from relook.settings import Settings
 from relook.training.distilling import distil, imitation_examples
@@ -64,7 +64,7 @@ def test_the_cheapest_way_that_is_good_enough_wins(capsys):
     chosen = [cheapest_trial(trials, budget, wanted_f1=f1).f1 for budget, f1 in wishes]
     assert (chosen, capsys.readouterr().err) == ([0.70, 0.79, 0.78, 0.81], "")
     assert cheapest_trial(trials, 1.0, wanted_f1=0.9).f1 == 0.81
-    assert "does not reach a dev F1 of 90.0" in capsys.readouterr().err
+    assert "does not safely reach a dev F1 of 90.0" in capsys.readouterr().err
 
 
 def test_one_lucky_blend_does_not_make_a_threshold_good_enough(capsys):
@@ -72,6 +72,23 @@ def test_one_lucky_blend_does_not_make_a_threshold_good_enough(capsys):
     trials = [Trial(0.1, 0.5, f1, c, Scorer(), [], c) for c, each in f1s.items() for f1 in each]
     chosen = [cheapest_trial(trials, 1.0, wanted_f1=f1).f1 for f1 in (0.75, 0.78)]
     assert (chosen, capsys.readouterr().err) == ([0.755, 0.78], "")
+
+
+def test_a_student_risks_its_loss_where_it_differs_and_does_not_hand_on(capsys):
+    taught = [marked("[a|X] [b|X]"), marked("[c|X]"), marked("[d|X]")]
+    own = [marked("[a|Y] b"), marked("c"), marked("[d|X]")]  # 3, 1 and 0 differences.
+    base, student = (Trial(0.1, 0, f1, 0, Scorer(), d) for f1, d in [(0.8, taught), (0.76, own)])
+    trials = [student] + [
+        Trial(0.1, 1, f1, 0.5, Scorer(), [], cost, handed_on=frozenset(texts))
+        for f1, cost, texts in [(0.81, 0.2, [1, 2]), (0.80, 0.4, [0]), (0.798, 0.6, [0, 1])]
+    ]
+    risky = with_risks(trials, student=student, base=base)
+    assert [trial.risk for trial in risky] == pytest.approx([0.04, 0.03, 0.01, 0])
+    assert [cheapest_trial(risky, 1, wanted_f1=f1).cost for f1 in (0.785, 0.795)] == [0.4, 0.6]
+    assert capsys.readouterr().err == ""
+    assert cheapest_trial(risky, 1, wanted_f1=0.805).cost == 0.6
+    assert "does not safely reach" in capsys.readouterr().err
+    assert [trial.risk for trial in with_risks(trials, student=base, base=student)] == [0] * 4
 
 
 def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):

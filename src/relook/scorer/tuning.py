@@ -41,7 +41,8 @@ class Tuner:
         if evidence is not None and not by_base:
             blends.add(0.0)  # The scorer alone, which is the same under any second encoder.
         for threshold, asked, answers, cost in self._second_looks(look):
-            rate = sum(bool(questions) for _, questions in asked) / len(asked)
+            unsure = frozenset(n for n, (_, questions) in enumerate(asked) if questions)
+            rate = len(unsure) / len(asked)
             for weight in sorted(blends) if rate else ():
                 blended = zip(asked, blend_all(self._base, asked, answers, weight), strict=True)
                 if evidence is None:
@@ -54,7 +55,9 @@ class Tuner:
                     # An entity raises the expected F1 if its chance is over half that F1.
                     scorer = scorer.model_copy(update={"cutoff": round(even.f1 / 2, 4)})
                     trial = self._trial(threshold, weight, rate, scorer, contests, opinions)
-                yield replace(trial, cost=cost if weight else 0.0, by_base=by_base)
+                if weight:
+                    trial = replace(trial, cost=cost, by_base=by_base, handed_on=unsure)
+                yield trial
 
     def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer], float]]:
         thresholds, size = self._settings.tune.thresholds, len(self._readings)
