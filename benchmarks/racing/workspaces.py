@@ -1,4 +1,4 @@
-"""The models that are timed: BERT-base, trained briefly or, on WNUT-17, by its preset."""
+"""The models that are timed: BERT-base, trained briefly, since speed is what is measured."""
 
 import shutil
 from contextlib import chdir
@@ -29,7 +29,7 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
-    "wnut17": {},
+    "wnut17": _BRIEF,
 }
 _PROFILES: dict[str, Changes] = {
     "full": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "auto"},
