@@ -2,6 +2,7 @@
 
 Models and indices are built in FOLDER if they are not there. Each part that is run replaces its
 figures in results/speed.json or, with --gpu, in results/speed-gpu.json.
+Those of training on a processor without bf16 are kept apart, as `training_fp32`.
 """
 
 import argparse
@@ -78,7 +79,9 @@ def main() -> None:
         started, commit = time.monotonic(), library_commit()
         run = {"metrics": PARTS[part](options), "commit": commit, "hardware": machine}
         run["seconds"] = round(time.monotonic() - started, 1)
-        write_json(file, (read_json(file) if file.is_file() else {}) | {part: run})
+        is_apart = part == "training" and machine["training_precision"] == "float32"
+        name = "training_fp32" if is_apart else part
+        write_json(file, (read_json(file) if file.is_file() else {}) | {name: run})
 
 
 def _workspaces(options: argparse.Namespace) -> list[Path]:
