@@ -10,11 +10,17 @@ from relook.models.families import new_model
 from relook.settings import EncoderSettings, TrainSettings
 from relook.training.first_look import first_look_examples
 from relook.training.quick_cpu import QuickCpu
+from relook.training.state import copy_weights
 from relook.training.stepper import Stepper
 
 BATCHES = [
     [marked("[青岚市|LOC]" + filler * length) for length in (1, 4, 9, 20)] for filler in "在去"
 ]
+
+
+def shaken(weights, seed):
+    torch.manual_seed(seed)
+    return {name: weight + 0.01 * torch.randn_like(weight) for name, weight in weights.items()}
 
 
 @pytest.mark.parametrize("family", ["bert", *OTHER_FAMILIES])
@@ -27,17 +33,20 @@ def test_steps_of_several_passes_have_autocasts_gradients(
 
     def last_gradients():
         model, seen = new_model(BATCHES[0], encoder, seed=0).cpu().eval(), {}
-        stepper = Stepper(model, TrainSettings(learning_rate=0.01), 9, model.loss)
+        start = copy_weights(model, torch.float32)
+        stepper = Stepper(model, TrainSettings(), 9, model.loss)
         stepper.optimiser.register_step_pre_hook(
             lambda *_: seen.update({n: p.grad.clone() for n, p in model.encoder.named_parameters()})
         )
-        for batch in BATCHES:
+        for seed, batch in enumerate(BATCHES):
+            # Both get the same new weights. Adam would magnify a last-digit difference in a sum.
+            model.load_state_dict(shaken(start, seed))
             stepper.step(first_look_examples(model, batch))
         return seen
 
     quick = last_gradients()
     monkeypatch.setattr("relook.training.stepper.QuickCpu", lambda _: None)
-    torch.testing.assert_close(quick, last_gradients(), atol=1e-4, rtol=0.01)
+    torch.testing.assert_close(quick, last_gradients(), atol=1e-6, rtol=1e-4)
 
 
 @pytest.mark.parametrize("scale", [None, 0.9])
