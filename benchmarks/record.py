@@ -1,6 +1,7 @@
 """Keep a workspace's finished run: `python benchmarks/record.py WORKSPACE NAME`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,15 @@ def portable(params: dict[str, Any]) -> dict[str, Any]:
     data["unlabelled"] = [Path(file).name for file in data["unlabelled"]]
     knowledge["files"] = [Path(file).name for file in knowledge["files"]]
     return params
+
+
+def replace_part(file: Path, keys: Sequence[str], run: dict[str, Any]) -> None:
+    """Puts the run under these nested keys, and leaves the file's other runs as they are."""
+    whole = part = read_json(file) if file.is_file() else {}
+    for key in keys[:-1]:
+        part = part.setdefault(key, {})
+    part[keys[-1]] = run
+    write_json(file, whole)
 
 
 def main(workspace: str, name: str) -> None:

@@ -1,17 +1,17 @@
 """Relook's speed beside its peers': `python benchmarks/speed.py FOLDER --data DATA`.
 
-Models and indices are built in FOLDER if they are not there. Each part that is run replaces its
-figures in results/speed.json or, with --gpu, in results/speed-gpu.json.
-Those of training on a processor without bf16 are kept apart, as `training_fp32`.
+Models and indices are built in FOLDER if they are not there. Each part, on each corpus, replaces
+its own figures as it ends, in results/speed.json or, with --gpu, in results/speed-gpu.json.
+Training keeps figures for each precision.
 """
 
 import argparse
 import multiprocessing
 import os
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,40 +19,46 @@ from typing import Any
 
 from racing import commands
 from racing.workspaces import RECIPES, build_models, describe, prepare
-from record import RESULTS
+from record import RESULTS, replace_part
 
 from relook.pipeline.record import library_commit
-from relook.storage import read_json, write_json
 
 YARDSTICKS = ("pipeline", "tuned_pipeline", "bare_int8", "first_look")
 TRAINERS = ("trainer", "tuned_trainer", "relook")
 
+# Figures, after the keys that they are kept under within their part.
+Measured = Iterator[tuple[list[str], dict[Any, Any]]]
 
-def prediction(options: argparse.Namespace) -> dict[str, Any]:
+
+def prediction(options: argparse.Namespace) -> Measured:
     others = [name for name in YARDSTICKS if not (options.gpu and name == "bare_int8")]
-    profiles = {folder: build_models(folder) for folder in _workspaces(options)}
-    figures = {}
-    for folder, chosen in profiles.items():
-        names = [*others, *chosen] * options.rounds
-        figures[folder.name] = _race("predicting", names, folder, options.texts)
-        figures[folder.name]["params"]["chosen"] = chosen
-    return figures
+    for folder in _workspaces(options):
+        chosen = build_models(folder)
+        figures = _race("predicting", [*others, *chosen] * options.rounds, folder, options.texts)
+        figures["params"]["chosen"] = chosen
+        yield [folder.name], figures
 
 
-def training(options: argparse.Namespace) -> dict[str, Any]:
-    names = list(TRAINERS) * options.rounds
-    folders = _workspaces(options)
-    return {one.name: _race("training", names, one, options.training_texts) for one in folders}
+def training(options: argparse.Namespace) -> Measured:
+    names, precision = list(TRAINERS) * options.rounds, _hardware()["training_precision"]
+    for folder in _workspaces(options):
+        yield [precision, folder.name], _race("training", names, folder, options.training_texts)
 
 
-PARTS: dict[str, Callable[[argparse.Namespace], dict[str, Any]]] = {
-    "prediction": prediction,
-    "training": training,
-    "lookups": lambda given: _in_a_new_process(
-        "racing.lookups", "measure", given.folder, given.data
-    ),
-    "streaming": lambda options: commands.streaming(options.folder, options.data),
-    "starting": lambda _: commands.starting(),
+def lookups(options: argparse.Namespace) -> Measured:
+    yield [], _in_a_new_process("racing.lookups", "measure", options.folder, options.data)
+
+
+def streaming(options: argparse.Namespace) -> Measured:
+    yield [], commands.streaming(options.folder, options.data)
+
+
+def starting(_: argparse.Namespace) -> Measured:
+    yield [], commands.starting()
+
+
+PARTS: dict[str, Callable[[argparse.Namespace], Measured]] = {
+    part.__name__: part for part in (prediction, training, lookups, streaming, starting)
 }
 
 
@@ -71,17 +77,19 @@ def main() -> None:
         sys.exit("the training part needs `pip install -e '.[benchmarks]'`.")
     if not options.gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    machine = _in_a_new_process("relook.pipeline.record", "hardware")
-    if options.gpu and not machine["gpu"]:
+    if options.gpu and not _hardware()["gpu"]:
         sys.exit("--gpu needs a CUDA device, and torch finds none.")
     file = RESULTS / ("speed-gpu.json" if options.gpu else "speed.json")
+    commit = library_commit()  # Now, since the first record makes the checkout dirty.
     for part in options.parts:
-        started, commit = time.monotonic(), library_commit()
-        run = {"metrics": PARTS[part](options), "commit": commit, "hardware": machine}
-        run["seconds"] = round(time.monotonic() - started, 1)
-        is_apart = part == "training" and machine["training_precision"] == "float32"
-        name = "training_fp32" if is_apart else part
-        write_json(file, (read_json(file) if file.is_file() else {}) | {name: run})
+        for keys, metrics in PARTS[part](options):
+            run = {"metrics": metrics, "commit": commit, "hardware": _hardware()}
+            replace_part(file, [part, *keys], run)
+
+
+@cache
+def _hardware() -> Any:
+    return _in_a_new_process("relook.pipeline.record", "hardware")
 
 
 def _workspaces(options: argparse.Namespace) -> list[Path]:

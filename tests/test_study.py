@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from record import replace_part
 from span import arms as span_arms
 from study.arms import ARMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
@@ -18,6 +19,7 @@ from relook.params import changed_params, check_settings, read_settings
 from relook.pipeline import layout
 from relook.pipeline.workspace import create_workspace
 from relook.settings import KnowledgeSettings
+from relook.storage import read_json
 from relook.text.units import Units
 from relook.uncertainty.readings import Reading
 from relook.uncertainty.samplers import sample_marginals
@@ -115,3 +117,15 @@ def test_doubts_count_only_above_the_threshold(threshold, expected):
         Reading(Units("a", [0], [1], [(0,)]), one, sample_marginals(one)) for one in lattices
     ]
     assert measure_doubts([WRONG, RIGHT], readings, threshold) == pytest.approx(expected)
+
+
+def test_a_race_replaces_only_its_own_figures(tmp_path):
+    file = tmp_path / "speed.json"
+    replace_part(file, ["prediction", "weibo"], {"seconds": 1, "stale": True})
+    replace_part(file, ["prediction", "wnut17"], {"seconds": 2})
+    replace_part(file, ["starting"], {"seconds": 3})
+    replace_part(file, ["prediction", "weibo"], {"seconds": 4})
+    assert read_json(file) == {
+        "prediction": {"weibo": {"seconds": 4}, "wnut17": {"seconds": 2}},
+        "starting": {"seconds": 3},
+    }

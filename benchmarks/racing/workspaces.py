@@ -29,7 +29,7 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
-    "wnut17": _BRIEF,
+    "wnut17": _BRIEF | {"data.train_limit": 1500},
 }
 _PROFILES: dict[str, Changes] = {
     "full": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "auto"},
