@@ -10,10 +10,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from record import RESULTS, provenance
+
 from relook.corpus.reader import read_corpus
 from relook.document import Document, Entity
 from relook.pipeline.presets.catalogue import PRESETS
-from relook.pipeline.record import hardware, library_commit
 from relook.pipeline.workspace import create_workspace, preset_changes
 from relook.settings import ReadingSettings
 from relook.storage import write_json, write_records
@@ -33,7 +34,7 @@ Planted = tuple[str, str, int, int]
 
 
 def main(data: str) -> None:
-    started, commit = time.monotonic(), library_commit()
+    started, origin = time.monotonic(), provenance()
     clean = read_corpus(
         Path(data, PRESETS[PRESET].files["train"].path), ReadingSettings()
     ).documents
@@ -56,11 +57,10 @@ def main(data: str) -> None:
     run = {
         "metrics": metrics,
         "params": {"preset": PRESET, "share": SHARE, "top": TOP, "seed": SEED, **SETTINGS},
-        "commit": commit,
-        "hardware": hardware(),
+        **origin,
         "seconds": round(time.monotonic() - started, 1),
     }
-    write_json(Path(__file__).parent / "results" / "audit.json", run)
+    write_json(RESULTS / "audit.json", run)
 
 
 def corrupt(clean: list[Document], rng: random.Random) -> tuple[list[Document], list[Planted]]:

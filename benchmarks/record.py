@@ -6,9 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from relook.pipeline import layout
+from relook.pipeline.record import hardware, library_commit
 from relook.storage import read_json, write_json
 
 RESULTS = Path(__file__).resolve().parent / "results"
+
+
+def provenance() -> dict[str, Any]:
+    return {"commit": library_commit(), "hardware": hardware()}
 
 
 def portable(params: dict[str, Any]) -> dict[str, Any]:

@@ -5,14 +5,13 @@ import os
 import sys
 from pathlib import Path
 
-from record import RESULTS, portable
+from record import RESULTS, portable, provenance
 from study.doubts import measure_doubts
 
 from relook.errors import RelookError
 from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.record import hardware, library_commit
 from relook.storage import read_documents, write_json
 from relook.uncertainty.readings import first_look
 
@@ -33,7 +32,7 @@ def main(given: argparse.Namespace) -> None:
             rows.append({"sampler": sampler, "threshold": threshold, **figures})
     if given.record:
         params = portable(settings.model_dump(exclude={"tracking"}))
-        run = {"rows": rows, "params": params, "commit": library_commit(), "hardware": hardware()}
+        run = {"rows": rows, "params": params, **provenance()}
         write_json(RESULTS / "samplers.json", run)
 
 

@@ -9,8 +9,9 @@ import time
 from itertools import cycle
 from pathlib import Path
 
+from record import RESULTS, provenance
+
 from relook.pipeline import layout
-from relook.pipeline.record import hardware, library_commit
 from relook.storage import read_json, write_json
 
 TRIPLES = (1_000_000, 10_000_000)
@@ -35,11 +36,10 @@ def main(model: str) -> None:
             "facts_a_subject": FACTS_A_SUBJECT,
             "model": read_json(Path(model, "model.json")),
         },
-        "commit": library_commit(),
-        "hardware": hardware(),
+        **provenance(),
         "seconds": round(time.monotonic() - started, 1),
     }
-    write_json(Path(__file__).parent / "results" / "scale.json", run)
+    write_json(RESULTS / "scale.json", run)
 
 
 def write_triples(file: Path, count: int) -> None:

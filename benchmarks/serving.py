@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from record import RESULTS, provenance
 
 import relook
 from relook.corpus.reader import read_corpus
 from relook.evaluation.scores import entity_items, relation_items
-from relook.pipeline.record import hardware, library_commit
 from relook.settings import ReadingSettings
 from relook.storage import document_from, read_json, write_json
 
@@ -39,11 +39,10 @@ def main(model: str, corpus: str) -> None:
             "corpus": Path(corpus).name,
             "mean_characters": round(statistics.fmean(map(len, texts))),
         },
-        "commit": library_commit(),
-        "hardware": hardware(),
+        **provenance(),
         "seconds": round(time.monotonic() - started, 1),
     }
-    write_json(Path(__file__).parent / "results" / "serving.json", run)
+    write_json(RESULTS / "serving.json", run)
 
 
 def measure(

@@ -10,13 +10,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from record import RESULTS, portable
+from record import RESULTS, portable, provenance
 from study.workspace import changed, make_or_check, run_up_to
 
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.record import hardware, library_commit
 from relook.pipeline.workspace import Changes, existing, preset_changes
 from relook.storage import read_json, write_json
 
@@ -79,8 +78,7 @@ def finished_run() -> dict[str, Any]:
         "tuning": read_json(layout.TUNING)["chosen"],
         "params": portable(workspace_settings().model_dump(exclude={"tracking"})),
         "data_sha256": read_json(layout.PLAN / "prepare.json")["files"],
-        "commit": library_commit(),
-        "hardware": hardware(),
+        **provenance(),
     }
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from record import portable
+from record import portable, provenance
 from study.arms import SPLITS, run_arms
 from study.comparison import compare, table
 from study.workspace import changed
 
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.record import hardware, library_commit
 from relook.pipeline.workspace import Changes
 from relook.storage import read_documents
 
@@ -33,7 +32,6 @@ def run_study(
         "seeds": seeds,
         "scores": scores,
         "params": portable(used.model_dump(exclude={"tracking"})),
-        "commit": library_commit(),
-        "hardware": hardware(),
+        **provenance(),
         "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},
     }
