@@ -65,6 +65,10 @@ def fast(workspace: Path, count: int) -> Figures:
     return _relook(workspace, "fast", count)
 
 
+def fast_unlabelled(workspace: Path, count: int) -> Figures:
+    return _relook(workspace, "fast_unlabelled", count)
+
+
 def _relook(workspace: Path, profile: str, count: int) -> Figures:
     started = time.perf_counter()
     model = relook.load(model_of(workspace, profile))

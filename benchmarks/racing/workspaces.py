@@ -8,10 +8,12 @@ from typing import Any
 from record import portable
 from study.workspace import run_up_to
 
+from relook.corpus.reader import read_corpus
+from relook.corpus.splits import take_sample
 from relook.params import changed_params, read_settings
 from relook.pipeline import layout
 from relook.pipeline.workspace import Changes, create_workspace, preset_changes
-from relook.storage import read_json
+from relook.storage import read_json, write_records
 
 _BRIEF: Changes = {
     "folds": [0, 1],
@@ -31,10 +33,21 @@ RECIPES: dict[str, Changes] = {
     "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
     "wnut17": _BRIEF | {"data.train_limit": 1500},
 }
+# How many texts of the training file, which is far larger than the recipe takes, teach a student.
+_UNLABELLED_TEXTS = {"msra-2k": 2400}
+_UNLABELLED = Path("unlabelled.jsonl")
+_FULL: Changes = {
+    "profile": "full",
+    "data.unlabelled": [],
+    "tune.max_lookup_rate": 0.36,
+    "package.precision": "auto",
+}
+_FAST = _FULL | {"profile": "fast", "tune.max_lookup_rate": 1.0}
 _PROFILES: dict[str, Changes] = {
-    "full": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "auto"},
-    "int8": {"profile": "full", "tune.max_lookup_rate": 0.36, "package.precision": "int8"},
-    "fast": {"profile": "fast", "tune.max_lookup_rate": 1.0, "package.precision": "auto"},
+    "full": _FULL,
+    "int8": _FULL | {"package.precision": "int8"},
+    "fast": _FAST,
+    "fast_unlabelled": _FAST | {"data.unlabelled": [str(_UNLABELLED)]},
 }
 
 
@@ -47,8 +60,17 @@ def prepare(folder: Path, preset: str, data: Path) -> Path:
     if not workspace.is_dir():
         create_workspace(workspace, preset_changes(preset, data) | RECIPES[preset])
     with chdir(workspace):
+        if preset in _UNLABELLED_TEXTS and not _UNLABELLED.is_file():
+            _write_unlabelled(_UNLABELLED_TEXTS[preset])
         run_up_to("prepare")
     return workspace
+
+
+def _write_unlabelled(count: int) -> None:
+    """The pipeline leaves out those that are in train, dev or test."""
+    data = read_settings(layout.PARAMS).data
+    documents = take_sample(read_corpus(Path(data.train), data).documents, count, 0)
+    write_records(_UNLABELLED, ({"text": document.text} for document in documents))
 
 
 def build_models(workspace: Path) -> dict[str, Any]:
@@ -57,6 +79,8 @@ def build_models(workspace: Path) -> dict[str, Any]:
     for profile, changes in _PROFILES.items():
         if profile == "int8" and chosen["full"]["int8"]["kept"]:
             continue  # It would be the same model.
+        if changes["data.unlabelled"] and not (workspace / _UNLABELLED).is_file():
+            continue
         model = model_of(workspace, profile)
         if not model.is_dir():
             with chdir(workspace):
