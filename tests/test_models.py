@@ -7,6 +7,7 @@ from encoders import OTHER_FAMILIES, encoder_of
 from safetensors.torch import load_file
 from support import marked, needs_cuda
 
+from relook.document import Document
 from relook.errors import RelookError
 from relook.models.alignment import decode
 from relook.models.families import load_model, new_model
@@ -47,6 +48,14 @@ def test_overfits_then_saves_and_reloads(tagger, tmp_path, storage):
     tagger.save(tmp_path, trained.checkpoints[0].weights)
     assert {w.dtype for w in load_file(tmp_path / "model.safetensors").values()} == {storage}
     assert spans(predictions(load_model(tmp_path), [d.text for d in CORPUS])) == spans(CORPUS)
+
+
+def test_only_a_model_that_learnt_nothing_is_warned_of(tagger, capsys):
+    unmarked = [Document(document.text, []) for document in CORPUS]
+    train_first_look(tagger, unmarked, CORPUS, settings=QUICK, seed=0, title="base")
+    assert "warning: base found nothing right on dev" in capsys.readouterr().err
+    train_first_look(tagger, CORPUS, CORPUS, settings=QUICK, seed=0, title="base")
+    assert "warning" not in capsys.readouterr().err
 
 
 def test_trains_in_mixed_precision(tagger, monkeypatch):

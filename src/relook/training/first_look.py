@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from relook.document import Document
+from relook.errors import warn
 from relook.evaluation.scores import overall_f1
 from relook.models.alignment import decode
 from relook.models.model import Model
@@ -31,7 +32,7 @@ def train_first_look(
     resume: Path | None = None,
 ) -> Trained:
     """Without `relations`, only entities are taught and scored."""
-    return train(
+    trained = train(
         model,
         first_look_examples(model, documents, relations=relations),
         dev_f1=dev_scorer(model, dev, relations=relations),
@@ -42,6 +43,12 @@ def train_first_look(
         storage=storage,
         resume=resume,
     )
+    if not any(checkpoint.dev_f1 for checkpoint in trained.checkpoints):
+        warn(
+            f"{title} found nothing right on dev in any epoch. It needs more epochs or more "
+            "texts, or another train.learning_rate."
+        )
+    return trained
 
 
 def dev_scorer(model: Model, dev: Sequence[Document], *, relations: bool) -> Callable[[], float]:
