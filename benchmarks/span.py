@@ -10,14 +10,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from record import RESULTS, portable, provenance
+from record import RESULTS, portable, provenance, replace_part
 from study.workspace import changed, make_or_check, run_up_to
 
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.workspace import Changes, existing, preset_changes
-from relook.storage import read_json, write_json
+from relook.storage import read_json
 
 STUDY = RESULTS / "span-study.json"
 PRESET = "15res"
@@ -65,9 +65,7 @@ def main(given: argparse.Namespace) -> None:
         with changed(changes[name] | {"seed": seed}):
             run_up_to("evaluate")
             run = finished_run()
-        study = read_json(STUDY) if STUDY.exists() else {}
-        study.setdefault(name, {})[str(seed)] = run
-        write_json(STUDY, study)
+        replace_part(STUDY, [name, str(seed)], run)
 
 
 def finished_run() -> dict[str, Any]:
