@@ -8,9 +8,11 @@ from relook.pipeline.workspace import existing, preset_changes
 
 _QUICK = {
     "folds": [0, 1],
+    "train.epochs": 4,
     "train.learning_rate": 1e-4,
     "train.head_learning_rate": 2e-3,
     "train.average": True,
+    "jackknife.epochs": 4,
     "jackknife.checkpoints": 2,
     "fusion.epochs": 2,
     "fusion.knowledge_pieces": 32,

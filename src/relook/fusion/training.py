@@ -89,6 +89,7 @@ def train_fusion(
         outcomes = blend_all(look.model, asked, look.answer(asked, hits), _BLEND_FOR_DEV)
         return entity_counts(dev, map(decode, (r.units for r in dev_readings), outcomes)).f1
 
+    look.model.start_from_prior(examples)
     return train(
         look.model,
         examples,

@@ -98,6 +98,9 @@ class Model(nn.Module, ABC):
     def decode_together(self, outcomes: Sequence[Any]) -> None:
         """Where a family can, it finds many outcomes' spans at once."""
 
+    def start_from_prior(self, examples: Sequence[Example]) -> None:
+        """Before training, a family may set its head to how common each answer is."""
+
     def constrain(self) -> None:
         """Put parameters back within their bounds after a step of training."""
 

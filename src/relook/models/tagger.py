@@ -52,6 +52,14 @@ class Tagger(Model):
     def targets(self, entities: Iterable[Entity], units: Units) -> list[int]:
         return self.tags.encode(align(entities, units).spans, len(units))
 
+    @torch.no_grad()
+    def start_from_prior(self, examples: Sequence[Example]) -> None:
+        """From even odds, the encoder first learns to say O everywhere, and forgets much for it."""
+        counts = np.ones(len(self.tags))  # So that no tag is impossible.
+        for example in examples:
+            np.add.at(counts, example.targets, example.weights)
+        self.get_parameter("head.3.bias").copy_(torch.from_numpy(np.log(counts / counts.sum())))
+
     def loss(self, examples: Sequence[Example]) -> Tensor:
         """sum(w * CE) / sum(w) within each example, averaged over the examples."""
         scores = self([example.row for example in examples])

@@ -32,9 +32,11 @@ def train_first_look(
     resume: Path | None = None,
 ) -> Trained:
     """Without `relations`, only entities are taught and scored."""
+    examples = first_look_examples(model, documents, relations=relations)
+    model.start_from_prior(examples)
     trained = train(
         model,
-        first_look_examples(model, documents, relations=relations),
+        examples,
         dev_f1=dev_scorer(model, dev, relations=relations),
         settings=settings,
         seed=seed,

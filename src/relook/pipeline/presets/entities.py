@@ -22,6 +22,13 @@ _CHINESE_ADVICE = (
 # On dev. It leaves room under 40% for new text that is a little harder.
 _BUDGET = {"tune.max_lookup_rate": 0.36}
 _CHINESE_BERT = {"encoder.name": "google-bert/bert-base-chinese", **_BUDGET}
+# With a GPU, the defaults are affordable.
+_ON_TWO_CORES = {
+    "folds": [0, 1],
+    "train.average": True,
+    "jackknife.checkpoints": 2,
+    "fusion.epochs": 2,
+}
 
 _WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
 _RESUME = "jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
@@ -71,15 +78,11 @@ ENTITY_PRESETS = {
         licence="annotations CC BY-SA 3.0; messages under Weibo's terms",
         knowledge=_CHINESE_KNOWLEDGE,
         knowledge_advice=_CHINESE_ADVICE,
-        # Sized for two CPU cores. With a GPU, the defaults are affordable.
         settings={
             **_CHINESE_BERT,
-            "folds": [0, 1],
+            **_ON_TWO_CORES,
             "train.epochs": 5,
-            "train.average": True,
             "jackknife.epochs": 3,
-            "jackknife.checkpoints": 2,
-            "fusion.epochs": 2,
             "fusion.knowledge_pieces": 48,
             "fusion.swaps": 0,
         },
@@ -130,6 +133,13 @@ ENTITY_PRESETS = {
         licence="CC BY 4.0",
         knowledge="kb/en/en_triples.csv.xz",
         knowledge_advice=ENGLISH_ADVICE,
-        settings={"encoder.name": "google-bert/bert-base-uncased", **_BUDGET},
+        settings={
+            "encoder.name": "google-bert/bert-base-uncased",
+            **_BUDGET,
+            **_ON_TWO_CORES,
+            "train.epochs": 3,
+            "jackknife.epochs": 2,
+            "fusion.knowledge_pieces": 32,
+        },
     ),
 }
