@@ -7,10 +7,10 @@ from support import lattice_of, marked
 from relook.document import Hit
 from relook.fusion.inputs import knowledge_pieces, question_row
 from relook.fusion.second_look import SecondLook, blend
-from relook.fusion.training import fusion_examples
+from relook.fusion.training import fusion_examples, train_fusion
 from relook.models.families import new_model
 from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, NO_HINT
-from relook.settings import EncoderSettings, FusionSettings, SampleSettings
+from relook.settings import EncoderSettings, FusionSettings, SampleSettings, Settings
 from relook.uncertainty.components import Component
 from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import Reading
@@ -68,6 +68,15 @@ def test_the_loss_is_weighted_by_position_and_skips_knowledge(tagger, reading, a
     entropy = [-scores[unit, tag].item() for unit, tag in enumerate([8, 0, 4, 0, 4])]
     expected = (entropy[0] + entropy[4] + alpha * sum(entropy[1:4])) / (2 + 3 * alpha)
     assert tagger.loss([one]).item() == pytest.approx(expected)
+
+
+def test_training_starts_from_the_tags_shares_as_the_loss_weighs_them(tagger, reading):
+    still = {"learning_rate": 1e-9, "head_learning_rate": 1e-9}
+    settings = Settings(data={"train": "unread"}, encoder={"name": "unread"}, train=still)
+    look = SecondLook(tagger, Source(), 1, settings.fusion)
+    train_fusion(look, [example(tagger, reading, alpha=0.1)] * 10, [GOLD], [reading], settings)
+    counts = 1 + np.array([2, 0, 0, 0, 11, 0, 0, 0, 10])
+    assert tagger.head[-1].bias.softmax(0).tolist() == pytest.approx(counts / counts.sum())
 
 
 def test_padding_adds_nothing_to_the_loss(tagger, reading):

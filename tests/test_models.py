@@ -13,6 +13,7 @@ from relook.models.alignment import decode
 from relook.models.families import load_model, new_model
 from relook.models.int8.export import export_int8
 from relook.models.model import INT8_FILE
+from relook.models.tags import BEGIN, OUTSIDE
 from relook.settings import EncoderSettings, TrainSettings
 from relook.training import loop, stepper
 from relook.training.first_look import first_look_examples, train_first_look
@@ -48,6 +49,16 @@ def test_overfits_then_saves_and_reloads(tagger, tmp_path, storage):
     tagger.save(tmp_path, trained.checkpoints[0].weights)
     assert {w.dtype for w in load_file(tmp_path / "model.safetensors").values()} == {storage}
     assert spans(predictions(load_model(tmp_path), [d.text for d in CORPUS])) == spans(CORPUS)
+
+
+def test_training_starts_from_how_common_each_tag_is(tagger):
+    still = TrainSettings(epochs=1, learning_rate=1e-9, head_learning_rate=1e-9)
+    train_first_look(tagger, CORPUS[:1] * 10, CORPUS, settings=still, seed=0, title="")
+    shares = tagger.head[-1].bias.softmax(0).tolist()
+    each_once_more = 90 + len(tagger.tags)
+    assert shares[OUTSIDE] == pytest.approx(31 / each_once_more)
+    assert shares[tagger.tags.tag("PER", BEGIN)] == pytest.approx(11 / each_once_more)
+    assert shares[tagger.tags.tag("YEAR", BEGIN)] == pytest.approx(1 / each_once_more)
 
 
 def test_only_a_model_that_learnt_nothing_is_warned_of(tagger, capsys):
