@@ -1,10 +1,11 @@
 import random
+import shutil
 
 import numpy as np
 import pytest
 import torch
 from encoders import OTHER_FAMILIES, encoder_of
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from support import marked, needs_cuda
 
 from relook.document import Document
@@ -59,6 +60,17 @@ def test_training_starts_from_how_common_each_tag_is(tagger):
     assert shares[OUTSIDE] == pytest.approx(31 / each_once_more)
     assert shares[tagger.tags.tag("PER", BEGIN)] == pytest.approx(11 / each_once_more)
     assert shares[tagger.tags.tag("YEAR", BEGIN)] == pytest.approx(1 / each_once_more)
+
+
+@pytest.mark.parametrize(("left_out", "is_used"), [("encoder.layer.1.", True), ("pooler.", False)])
+def test_missing_weights_are_warned_of_if_used(tiny_encoder, tmp_path, capsys, left_out, is_used):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    weights = load_file(tiny_encoder / "model.safetensors")
+    kept = {name: weight for name, weight in weights.items() if not name.startswith(left_out)}
+    assert len(kept) < len(weights)
+    save_file(kept, folder / "model.safetensors")
+    new_model(CORPUS, EncoderSettings(name=str(folder)), seed=0)
+    assert (f"weights, such as {left_out}" in capsys.readouterr().err) == is_used
 
 
 def test_only_a_model_that_learnt_nothing_is_warned_of(tagger, capsys):

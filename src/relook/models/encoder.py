@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from tokenizers import Tokenizer, normalizers
 
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 
 
 class Widths(NamedTuple):
@@ -52,8 +52,12 @@ def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framin
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         _keep_first_layers(config, layers, name)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        encoder = AutoModel.from_pretrained(
-            name, config=config, dtype=torch.float32, trust_remote_code=False
+        encoder, loaded = AutoModel.from_pretrained(
+            name,
+            config=config,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
     except (OSError, ValueError) as error:
         raise RelookError(
@@ -64,9 +68,15 @@ def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framin
         raise RelookError(
             f"encoder.name: {name!r} is not an encoder with a fast tokenizer. Choose one that is."
         )
+    encoder = _without_pooler(encoder)
+    if missing := sorted(encoder.state_dict().keys() & loaded["missing_keys"]):
+        warn(
+            f"encoder.name: {name!r} lacks {len(missing)} of the encoder's weights, such as "
+            f"{missing[0]}, so they start untrained. Check that its config.json fits its weights."
+        )
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     _lower_case_if_capitals_are_unknown(backend, tokenizer.unk_token_id)
-    return _without_pooler(encoder), backend, _find_framing(tokenizer, config)
+    return encoder, backend, _find_framing(tokenizer, config)
 
 
 def empty_encoder(folder: Path) -> Any:
