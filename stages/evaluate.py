@@ -13,7 +13,7 @@ def main(settings: Settings) -> None:
     looks = load_looks(layout.MODEL)
     metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):
-        if cases := predict_cases(looks, read_documents(file)):
+        if cases := predict_cases(looks, read_documents(file), name):
             metrics[name] = measure(looks, cases)
             studies[name] = {
                 "reliability": reliability([c.gold for c in cases], [c.final for c in cases]),

@@ -146,7 +146,9 @@ def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(
         ([(0.7965, 0.9, 0.3), (0.81, 0.89, 0.3), (0.81, 0.9, 0.31)], False),
     ],
 )
-def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, attempts, kept):
+def test_int8_is_kept_only_within_f1_precision_and_budget(
+    folder, monkeypatch, capsys, attempts, kept
+):
     figures = iter([(0.8, 0.9, 0.3), *attempts])
     monkeypatch.setattr(quantising, "_measure", lambda *_: quantising._OnDev(*next(figures)))
     shutil.rmtree(folder / "fusion")  # One export is enough here.
@@ -157,6 +159,12 @@ def test_int8_is_kept_only_within_f1_precision_and_budget(folder, monkeypatch, a
     check = read_model_manifest(folder).int8
     assert check.kept == (folder / "base" / INT8_FILE).exists() == kept
     assert (check.int8_f1, list(figures)) == (attempts[-1][0], [])
+    said = [line for line in capsys.readouterr().err.splitlines() if "attempt" in line]
+    assert len(said) == len(attempts)
+    assert said[0] == (
+        f"int8, attempt 1 of 3: dev F1 {attempts[0][0]}, precision 0.9000, 30.0% looked up. "
+        "Without it: dev F1 0.8000, precision 0.9000, 30.0% looked up."
+    )
 
 
 def test_a_user_may_keep_int8_whatever_dev_says(folder, monkeypatch):

@@ -48,3 +48,12 @@ def progress_bar(title: str, *, total: int) -> Iterator[Callable[[int], None]]:
                 say(f"{title}: {bar.tasks[0].percentage:.0f}%, {minutes}:{seconds:02} left")
 
         yield advance
+
+
+def tracked(chunks: Iterable[list[Item]], title: str, *, total: int) -> Iterator[list[Item]]:
+    """The chunks, under a bar over their `total` items."""
+    with progress_bar(title, total=total) as advance:
+        advance(0)  # Time left is reckoned from the first two reports.
+        for chunk in chunks:
+            yield chunk
+            advance(len(chunk))

@@ -13,7 +13,7 @@ from relook.corpus.unlabelled import InputFormat, read_inputs
 from relook.errors import RelookError, warn
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.progress import progress_bar, say
+from relook.progress import say, tracked
 from relook.storage import read_records, to_json
 
 if TYPE_CHECKING:
@@ -49,12 +49,10 @@ def review(
     knowledge = open_source(index) if index else looks.knowledge
     extras, copies, failed = _read(source, encoding, kind, looks.max_characters)
     unsure, ranked, chosen = UnsureNames(looks.sample.threshold), [], DistinctTexts()
-    with progress_bar("review", total=len(copies)) as advance:
-        for chunk in in_chunks(copies):
-            for reading in first_look(looks.base, chunk, looks.sample):
-                text = reading.units.text
-                ranked.append((-uncertainty(reading), text, unsure.add(reading, copies[text])))
-            advance(len(chunk))
+    for chunk in tracked(in_chunks(copies), "review", total=len(copies)):
+        for reading in first_look(looks.base, chunk, looks.sample):
+            text = reading.units.text
+            ranked.append((-uncertainty(reading), text, unsure.add(reading, copies[text])))
     for _, text, its_names in sorted(ranked):
         if len(chosen.kept) < limit:
             chosen.offer(text, its_names)

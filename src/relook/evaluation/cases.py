@@ -1,14 +1,16 @@
 """A labelled split as the model predicts it, before and after the second look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from relook.document import Document
 from relook.evaluation.scores import entity_items
 from relook.extractor.explaining import explained
-from relook.extractor.looks import Looks
+from relook.extractor.looks import Looks, Trace
 from relook.models.alignment import decode
 from relook.models.span.relations import link
+from relook.progress import tracked
+from relook.text.chunks import in_chunks
 from relook.uncertainty.readings import Reading
 
 
@@ -21,9 +23,14 @@ class Case:
     looked_up: bool
 
 
-def predict_cases(looks: Looks, gold: Sequence[Document]) -> list[Case]:
-    """Through the path that users' predictions take."""
-    traces = list(looks.trace((document.text for document in gold), fall_back=False))
+def trace_labelled(looks: Looks, gold: Sequence[Document], title: str) -> Iterator[Trace]:
+    """Through the path that users' predictions take, but a source that is down is an error."""
+    for chunk in tracked(in_chunks(document.text for document in gold), title, total=len(gold)):
+        yield from looks.trace(chunk, fall_back=False)
+
+
+def predict_cases(looks: Looks, gold: Sequence[Document], title: str = "evaluate") -> list[Case]:
+    traces = list(trace_labelled(looks, gold, title))
     firsts = [decode(trace.reading.units, trace.reading.outcome) for trace in traces]
     changed = [n for n, t in enumerate(traces) if entity_items(t.final) != entity_items(firsts[n])]
     units = [traces[number].reading.units for number in changed]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from relook.document import Document
 from relook.errors import warn
+from relook.evaluation.cases import trace_labelled
 from relook.evaluation.scores import entity_counts, overall_f1, share
 from relook.extractor.folder import Int8Check, read_model_manifest, write_model_manifest
 from relook.extractor.loading import load_looks
@@ -15,6 +16,7 @@ from relook.models.families import load_model
 from relook.models.int8.export import export_int8
 from relook.models.model import INT8_FILE, Model
 from relook.models.rows import Row
+from relook.progress import say
 from relook.settings import TuneSettings
 
 MAX_F1_DROP = 0.003
@@ -28,6 +30,12 @@ class _OnDev(NamedTuple):
     f1: float
     precision: float
     lookup_rate: float
+
+    def __str__(self) -> str:
+        return (
+            f"dev F1 {self.f1:.4f}, precision {self.precision:.4f}, "
+            f"{self.lookup_rate:.1%} looked up"
+        )
 
 
 def add_int8(
@@ -49,6 +57,7 @@ def add_int8(
             and after.precision >= limits.min_precision
             and after.lookup_rate <= limits.max_lookup_rate
         )
+        say(f"int8, attempt {seed + 1} of {_ATTEMPTS}: {after}. Without it: {before}.")
         check = Int8Check(fp32_f1=before.f1, int8_f1=after.f1, kept=kept)
         if kept:
             break
@@ -62,12 +71,13 @@ def _export(folder: Path, train: Sequence[Document], seed: int) -> None:
     looks = load_looks(folder, "fp32")
     models = {"base": looks.base} | ({"fusion": looks.second.model} if looks.second else {})
     for name, model in models.items():
+        say(f"int8: rounding the {name} model's weights")
         export_int8(model, _typical_rows(model, train, seed), folder / name / INT8_FILE)
         _read_any_length(folder / name, hinted=model.label_embedding is not None)
 
 
 def _measure(looks: Looks, dev: Sequence[Document]) -> _OnDev:
-    traces = looks.trace((document.text for document in dev), fall_back=False)
+    traces = trace_labelled(looks, dev, "int8 check")
     found, looked_up = zip(*((trace.final, trace.looked_up) for trace in traces), strict=True)
     precision = entity_counts(dev, found).precision
     return _OnDev(overall_f1(dev, found), precision, share(sum(looked_up), len(dev)))

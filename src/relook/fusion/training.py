@@ -11,6 +11,7 @@ from relook.fusion.second_look import Asked, SecondLook, blend_all
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example
+from relook.progress import tracked
 from relook.settings import FusionSettings, SampleSettings, Settings
 from relook.text.chunks import in_chunks
 from relook.text.units import Units
@@ -45,7 +46,8 @@ def swapped_examples(
 ) -> Iterator[Example]:
     """The base model's questions. It was not trained on these texts, so no folds are needed."""
     documents = iter(swapped)
-    for chunk in in_chunks(document.text for document in swapped):
+    chunks = in_chunks(document.text for document in swapped)
+    for chunk in tracked(chunks, "swapped names", total=len(swapped)):
         asked = _asked(look.model, first_look(base, chunk, settings), settings)
         hits = look.look_up(asked)
         for reading, questions in asked:

@@ -72,7 +72,8 @@ def _score_both(model: Path, champion: Any, dev: Path) -> tuple[float, float]:
 
 
 def _score(model: Path, gold: list[Document]) -> float:
-    from relook.extractor.loading import load_looks  # torch is slow to import.
+    from relook.evaluation.cases import trace_labelled  # torch is slow to import.
+    from relook.extractor.loading import load_looks
 
-    traces = load_looks(model).trace((document.text for document in gold), fall_back=False)
+    traces = trace_labelled(load_looks(model), gold, "compare")
     return overall_f1(gold, (trace.final for trace in traces))

@@ -8,7 +8,7 @@ from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.models.span.relations import relation_examples
-from relook.progress import progress_bar
+from relook.progress import tracked
 from relook.settings import Settings
 from relook.text.chunks import in_chunks
 from relook.training.first_look import dev_scorer
@@ -43,17 +43,12 @@ def distil(
 
 def imitation_examples(teacher: Model, texts: Sequence[str]) -> Iterator[Example]:
     """Each window, and each subject that the teacher finds, with the teacher's scores."""
-    with progress_bar("teacher", total=len(texts)) as advance:
-        advance(0)  # Time left is reckoned from the first two reports.
-        for chunk in in_chunks(texts):
-            split = list(map(teacher.splitter.split, chunk))
-            rows = [
-                teacher.row(u.pieces[w.start : w.end]) for u in split for w in teacher.windows(u)
-            ]
-            if teacher.relation_labels:
-                for units, outcome in zip(split, teacher.read(split), strict=True):
-                    asked = relation_examples(teacher, units, decode(units, outcome))
-                    rows += [example.row for example in asked]
-            for row, scores in zip(rows, teacher.score(rows), strict=True):
-                yield Example(row, scores.copy(), [1.0] * len(scores))
-            advance(len(chunk))
+    for chunk in tracked(in_chunks(texts), "teacher", total=len(texts)):
+        split = list(map(teacher.splitter.split, chunk))
+        rows = [teacher.row(u.pieces[w.start : w.end]) for u in split for w in teacher.windows(u)]
+        if teacher.relation_labels:
+            for units, outcome in zip(split, teacher.read(split), strict=True):
+                asked = relation_examples(teacher, units, decode(units, outcome))
+                rows += [example.row for example in asked]
+        for row, scores in zip(rows, teacher.score(rows), strict=True):
+            yield Example(row, scores.copy(), [1.0] * len(scores))
