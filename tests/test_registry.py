@@ -67,6 +67,13 @@ def test_the_champion_moves_only_to_a_better_model_and_back(cli, client, folders
         roll_back(client, "other")
 
 
+def test_registering_shows_no_advice_about_our_own_type_hints(client, folders, tmp_path, recwarn):
+    write_records(tmp_path / "train", [{"text": TEXT, "entities": []}])
+    run = client.create_run("0").info.run_id
+    register(client, "ner", folders / "marginal", tmp_path / "train", run)
+    assert [str(one.message) for one in recwarn if "type hint" in str(one.message)] == []
+
+
 def test_a_server_that_fails_costs_two_short_tries_and_a_warning(capsys, monkeypatch):
     timeouts = []
 

@@ -77,12 +77,15 @@ def _all_versions(client: Any) -> Iterator[Any]:
 def _save_pyfunc(model: Path, folder: Path) -> None:
     from mlflow.pyfunc import save_model
 
-    warnings.filterwarnings("ignore", ".*Any type hint")  # Documents have optional keys.
-    save_model(
-        str(folder),
-        python_model=str(Path(__file__).with_name("served_model.py")),
-        artifacts={"model": str(model)},
-        code_paths=[str(Path(__file__).parents[1])],
-        # A suffix such as +cpu names a build that PyPI does not have.
-        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
-    )
+    # MLflow warns of the `Any` that a document's optional keys need, and overrides a filter.
+    with warnings.catch_warnings(record=True):
+        save_model(
+            str(folder),
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts={"model": str(model)},
+            code_paths=[str(Path(__file__).parents[1])],
+            # A suffix such as +cpu names a build that PyPI does not have.
+            pip_requirements=[
+                f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS
+            ],
+        )
