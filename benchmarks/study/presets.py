@@ -16,6 +16,7 @@ _QUICK = {
     "jackknife.checkpoints": 2,
     "fusion.epochs": 2,
     "fusion.knowledge_pieces": 32,
+    "fusion.swaps": 2,
     "package.precision": "fp32",  # Else rounding would add its noise to some arms.
 }
 SMALL = {

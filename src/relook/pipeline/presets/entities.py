@@ -29,6 +29,12 @@ _ON_TWO_CORES = {
     "jackknife.checkpoints": 2,
     "fusion.epochs": 2,
 }
+_BRIEFLY = {
+    **_ON_TWO_CORES,
+    "train.epochs": 3,
+    "jackknife.epochs": 2,
+    "fusion.knowledge_pieces": 32,
+}
 
 _WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
 _RESUME = "jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
@@ -108,17 +114,12 @@ ENTITY_PRESETS = {
         licence="none stated",
         knowledge=_CHINESE_KNOWLEDGE,
         knowledge_advice=_CHINESE_ADVICE,
-        settings={
-            **_CHINESE_BERT,
-            **_ON_TWO_CORES,
-            "train.epochs": 3,
-            "jackknife.epochs": 2,
-            "fusion.knowledge_pieces": 32,
-            "fusion.swaps": 0,
-        },
+        settings={**_CHINESE_BERT, **_BRIEFLY, "fusion.swaps": 0},
     ),
     "msra": _MSRA,
-    "msra-2k": replace(_MSRA, settings={**_MSRA.settings, "data.train_limit": 2000}),
+    "msra-2k": replace(
+        _MSRA, settings={**_MSRA.settings, **_BRIEFLY, "data.train_limit": 2000, "fusion.swaps": 0}
+    ),
     "wnut17": Preset(
         files=files_in(
             "ner/wnut17",
@@ -140,13 +141,6 @@ ENTITY_PRESETS = {
         licence="CC BY 4.0",
         knowledge="kb/en/en_triples.csv.xz",
         knowledge_advice=ENGLISH_ADVICE,
-        settings={
-            "encoder.name": "google-bert/bert-base-uncased",
-            **_BUDGET,
-            **_ON_TWO_CORES,
-            "train.epochs": 3,
-            "jackknife.epochs": 2,
-            "fusion.knowledge_pieces": 32,
-        },
+        settings={"encoder.name": "google-bert/bert-base-uncased", **_BUDGET, **_BRIEFLY},
     ),
 }
