@@ -9,6 +9,7 @@ from relook.evaluation.scores import entity_counts
 from relook.fusion.second_look import Answer, Asked, SecondLook, blend_all
 from relook.knowledge.source import KnowledgeSource
 from relook.models.model import Model
+from relook.progress import tracked
 from relook.scorer.choosing import Trial
 from relook.scorer.deciding import clash_of, decide
 from relook.scorer.features import look_up_names
@@ -17,14 +18,18 @@ from relook.scorer.rivals import Contest, contest, no_contest
 from relook.scorer.training import fit_calibration, fit_combination
 from relook.scorer.weights import Scorer
 from relook.settings import Settings
+from relook.text.chunks import in_chunks
 from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import first_look
+
+_TEXTS_A_CHUNK = 200
 
 
 class Tuner:
     def __init__(self, base: Model, dev: Sequence[Document], settings: Settings) -> None:
         self._base, self._dev, self._settings = base, dev, settings
-        self._readings = first_look(base, [document.text for document in dev], settings.sample)
+        chunks = tracked(in_chunks(d.text for d in dev), "tune, first look", total=len(dev))
+        self._readings = [r for chunk in chunks for r in first_look(base, chunk, settings.sample)]
         first = [no_contest(reading, reading.outcome) for reading in self._readings]
         self.base_alone = self._decoded(settings.sample.threshold, 0.0, 0.0, first)
 
@@ -60,17 +65,23 @@ class Tuner:
                 yield trial
 
     def _second_looks(self, look: SecondLook) -> Iterator[tuple[float, Asked, list[Answer], float]]:
-        thresholds, size = self._settings.tune.thresholds, len(self._readings)
-        # In one call, so that a question that several thresholds share is read once.
+        thresholds = self._settings.tune.thresholds
         asked = [
             (reading, ask(self._base, reading, reading.components(t), self._settings.sample))
-            for t in thresholds
             for reading in self._readings
+            for t in thresholds
         ]
         hits = look.look_up(asked)
-        answers = look.answer(asked, hits)
+        # A text's questions stay together, so that one that several thresholds share is read once.
+        size = _TEXTS_A_CHUNK * len(thresholds)
+        chunks = (asked[start : start + size] for start in range(0, len(asked), size))
+        answers = [
+            answer
+            for chunk in tracked(chunks, "tune, second look", total=len(asked))
+            for answer in look.answer(chunk, hits)
+        ]
         for number, threshold in enumerate(thresholds):
-            part = slice(number * size, (number + 1) * size)
+            part = slice(number, None, len(thresholds))
             yield threshold, asked[part], answers[part], look.cost(asked[part], hits)
 
     def _fitted(
