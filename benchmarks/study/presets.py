@@ -6,7 +6,9 @@ from study.workspace import make_or_check
 
 from relook.pipeline.workspace import existing, preset_changes
 
+_EXACT = {"package.precision": "fp32"}  # Else rounding would add its noise to some arms.
 _QUICK = {
+    **_EXACT,
     "folds": [0, 1],
     "train.epochs": 4,
     "train.learning_rate": 1e-4,
@@ -17,12 +19,12 @@ _QUICK = {
     "fusion.epochs": 2,
     "fusion.knowledge_pieces": 32,
     "fusion.swaps": 2,
-    "package.precision": "fp32",  # Else rounding would add its noise to some arms.
 }
 SMALL = {
     "wnut17-small": {**_QUICK, "encoder.name": "sentence-transformers/all-MiniLM-L6-v2"},
     "msra-2k-small": {**_QUICK, "encoder.layers": 4},
 }
+_CHANGES = {**SMALL, "msra-2k": _EXACT}
 _MORE_KNOWLEDGE = {"msra-2k-small": ["kb/zh/zhwiki_titles.txt.xz"]}
 
 
@@ -30,4 +32,4 @@ def make_workspace(workspace: Path, preset: str, data: Path) -> None:
     changes = preset_changes(preset.removesuffix("-small"), data)
     for file in _MORE_KNOWLEDGE.get(preset, ()):
         changes.setdefault("knowledge.files", []).append(str(existing(data / file)))
-    make_or_check(workspace, preset, changes | SMALL.get(preset, {}))
+    make_or_check(workspace, preset, changes | _CHANGES.get(preset, {}))

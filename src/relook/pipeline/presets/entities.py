@@ -118,7 +118,14 @@ ENTITY_PRESETS = {
     ),
     "msra": _MSRA,
     "msra-2k": replace(
-        _MSRA, settings={**_MSRA.settings, **_BRIEFLY, "data.train_limit": 2000, "fusion.swaps": 0}
+        _MSRA,
+        settings={
+            **_MSRA.settings,
+            **_BRIEFLY,
+            "data.train_limit": 2000,
+            "fusion.epochs": 1,
+            "fusion.swaps": 0,
+        },
     ),
     "wnut17": Preset(
         files=files_in(
