@@ -18,9 +18,8 @@ class AveragedWeights:
     @torch.no_grad()
     def update(self, step: int) -> None:
         """`step` counts from 1."""
-        averages = [self.weights[name] for name in self._parameters]
-        share = (1 + _RECENCY) / (step + _RECENCY)
-        torch._foreach_lerp_(averages, list(self._parameters.values()), share)
+        for name, parameter in self._parameters.items():
+            self.weights[name].lerp_(parameter, (1 + _RECENCY) / (step + _RECENCY))
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
