@@ -5,14 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from record import RESULTS, portable, provenance
+from record import RESULTS, portable, provenance, replace_part
 from study.doubts import measure_doubts
 
 from relook.errors import RelookError
 from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.storage import read_documents, write_json
+from relook.storage import read_documents
 from relook.uncertainty.readings import first_look
 
 
@@ -33,13 +33,13 @@ def main(given: argparse.Namespace) -> None:
     if given.record:
         params = portable(settings.model_dump(exclude={"tracking"}))
         run = {"rows": rows, "params": params, **provenance()}
-        write_json(RESULTS / "samplers.json", run)
+        replace_part(RESULTS / "samplers.json", [given.record], run)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path, help="one that has been run")
-    parser.add_argument("--record", action="store_true", help="keep it in samplers.json")
+    parser.add_argument("--record", metavar="PRESET", help="keep it in samplers.json by this name")
     given = parser.parse_args()
     if not (given.workspace / layout.BASE).is_dir():
         parser.error(f"{given.workspace} has no base model. Use `relook run` there first")

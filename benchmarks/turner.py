@@ -1,4 +1,4 @@
-"""TURNER's own studies, on WNUT-17 with a small encoder: ablations, samplers and sources.
+"""TURNER's own studies, on a small setting: ablations, samplers and sources.
 
 The span scorer and swapped names are off in every arm, since they are no part of the paper.
 """
@@ -8,17 +8,16 @@ import os
 import sys
 from pathlib import Path
 
-from record import RESULTS
+from record import RESULTS, replace_part
 from study.arms import SNIPPETS
-from study.presets import make_workspace
+from study.presets import SMALL, make_workspace
 from study.snippets import pool_snippets
 from study.whole import run_study
 
 from relook.errors import RelookError
-from relook.storage import write_json
 
 _ABLATIONS = ["control", "no_uncertainty", "no_label_embedding", "no_weighted_loss"]
-_ARMS = [*_ABLATIONS, "one_checkpoint", "top_k", "mc_dropout", "snippets"]
+_ARMS = [*_ABLATIONS, "one_checkpoint", "top_k", "mc_dropout"]
 _PAPER_PARTS_ALONE = {"tune.scorer": False, "fusion.swaps": 0}
 _RECORDED_SEARCHES = [
     f"search/wnut17_snippets/{split}.txt.xz" for split in ("train", "dev", "test")
@@ -26,16 +25,21 @@ _RECORDED_SEARCHES = [
 
 
 def main(given: argparse.Namespace) -> None:
-    make_workspace(given.workspace, "wnut17-small", given.data)
-    pool_snippets((given.data / file for file in _RECORDED_SEARCHES), given.workspace / SNIPPETS)
+    make_workspace(given.workspace, given.preset, given.data)
+    arms = _ARMS
+    if given.preset == "wnut17-small":  # Web searches were recorded for this corpus alone.
+        searches = (given.data / file for file in _RECORDED_SEARCHES)
+        pool_snippets(searches, given.workspace / SNIPPETS)
+        arms = [*arms, "snippets"]
     os.chdir(given.workspace)
-    study = run_study(_ARMS, given.seeds, test=True, always=_PAPER_PARTS_ALONE)
-    write_json(RESULTS / "turner-study.json", study)
+    study = run_study(arms, given.seeds, test=True, always=_PAPER_PARTS_ALONE)
+    replace_part(RESULTS / "turner-study.json", [given.preset], study)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path, help="made if it is not there")
+    parser.add_argument("--preset", choices=SMALL, default="wnut17-small")
     parser.add_argument("--data", type=Path, required=True, help="as for `relook init`")
     parser.add_argument("--seeds", type=int, nargs="+")
     try:
