@@ -22,7 +22,8 @@ _QUICK = {
 }
 SMALL = {
     "wnut17-small": {**_QUICK, "encoder.name": "sentence-transformers/all-MiniLM-L6-v2"},
-    "msra-2k-small": {**_QUICK, "encoder.layers": 4},
+    # Swapped names added nothing on its dev set, and triple the fusion model's training.
+    "msra-2k-small": {**_QUICK, "encoder.layers": 4, "fusion.swaps": 0},
 }
 _CHANGES = {**SMALL, "msra-2k": _EXACT}
 _MORE_KNOWLEDGE = {"msra-2k-small": ["kb/zh/zhwiki_titles.txt.xz"]}
