@@ -4,16 +4,14 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
 from record import RESULTS
 from study.arms import ARMS
 from study.presets import SMALL, make_workspace
-from study.whole import run_study
+from study.records import earlier_studies, record
+from study.whole import recorded_params, run_study
 
 from relook.errors import RelookError
-from relook.storage import read_json, write_json
 
 STUDY = RESULTS / "knowledge-study.json"
 
@@ -22,22 +20,12 @@ def main(given: argparse.Namespace) -> None:
     if given.preset:
         make_workspace(given.workspace, given.preset, given.data)
     os.chdir(given.workspace)
+    earlier = []
+    if given.add:
+        earlier = earlier_studies(STUDY, given.preset, given.seeds, recorded_params())
     study = run_study(given.arms, given.seeds, test=given.test)
     if given.record:
-        record(given.preset, study)
-
-
-def record(preset: str, study: dict[str, Any]) -> None:
-    """The two gains are means over those small settings that have been run, on test."""
-    presets = (read_json(STUDY)["presets"] if STUDY.exists() else {}) | {preset: study}
-    small = {name: presets[name] for name in SMALL if name in presets}
-    finals = [one["scores"]["test"]["knowledge"] for one in small.values()]
-    gains = {
-        f"gain_{key}": fmean(final[key]["gain"] for final in finals) if finals else None
-        for key in ("over_base", "over_control")
-    }
-    seeds = {name: one["seeds"] for name, one in small.items()}
-    write_json(STUDY, {**gains, "gains_rest_on": seeds, "presets": presets})
+        record(STUDY, given.preset, [*earlier, study])
 
 
 def arguments() -> argparse.Namespace:
@@ -51,7 +39,10 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--arms", nargs="+", choices=choices, default=usual)
     parser.add_argument("--test", action="store_true", help="only once the design is fixed")
     parser.add_argument("--record", action="store_true", help=f"keep it in {STUDY.name}")
+    parser.add_argument("--add", action="store_true", help="beside the preset's recorded seeds")
     given = parser.parse_args()
+    if given.add and not (given.record and given.seeds):
+        parser.error("--add needs --record and --seeds")
     if given.record and not (given.preset and given.test and "control" in given.arms):
         parser.error("--record needs --preset, --test and the control")
     if bool(given.preset) != bool(given.data):

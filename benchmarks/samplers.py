@@ -5,8 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from record import RESULTS, portable, provenance, replace_part
+from record import RESULTS, provenance, replace_part
 from study.doubts import measure_doubts
+from study.whole import recorded_params
 
 from relook.errors import RelookError
 from relook.models.families import load_model
@@ -31,8 +32,7 @@ def main(given: argparse.Namespace) -> None:
             print(f"{sampler:12}{threshold:<6}", *(f"{k} {v:.3f} " for k, v in figures.items()))
             rows.append({"sampler": sampler, "threshold": threshold, **figures})
     if given.record:
-        params = portable(settings.model_dump(exclude={"tracking"}))
-        run = {"rows": rows, "params": params, **provenance()}
+        run = {"rows": rows, "params": recorded_params(), **provenance()}
         replace_part(RESULTS / "samplers.json", [given.record], run)
 
 

@@ -8,6 +8,7 @@ from span import arms as span_arms
 from study.arms import ARMS, SHUFFLED, run_arms, write_shuffled
 from study.comparison import compare
 from study.doubts import measure_doubts
+from study.records import earlier_studies, record
 from study.snippets import pool_snippets
 from study.workspace import OWN_PARAMS, make_or_check
 from support import lattice_of, marked
@@ -129,3 +130,30 @@ def test_a_race_replaces_only_its_own_figures(tmp_path):
         "prediction": {"weibo": {"seconds": 4}, "wnut17": {"seconds": 2}},
         "starting": {"seconds": 3},
     }
+
+
+def studied(seeds, gain):
+    gains = {"over_base": {"gain": gain}, "over_control": {"gain": gain / 2}}
+    return {"seeds": seeds, "params": {"epochs": 4}, "scores": {"test": {"knowledge": gains}}}
+
+
+def test_the_mean_gain_counts_each_small_setting_once_and_each_of_its_seeds_once(tmp_path):
+    file = tmp_path / "study.json"
+    record(file, "weibo", [studied([13], 0.9)])
+    record(file, "wnut17-small", [studied([13], 0.06)])
+    record(file, "msra-2k-small", [studied([13, 14], 0.01)])
+    earlier = earlier_studies(file, "msra-2k-small", [15], {"epochs": 4})
+    record(file, "msra-2k-small", [*earlier, studied([15], 0.04)])
+    whole = read_json(file)
+    assert (whole["gain_over_base"], whole["gain_over_control"]) == pytest.approx((0.04, 0.02))
+    assert whole["gains_rest_on"] == {"wnut17-small": [13], "msra-2k-small": [13, 14, 15]}
+
+
+@pytest.mark.parametrize(
+    ("seeds", "epochs", "message"), [([15, 14], 4, "seed 14 already"), ([15], 5, "other settings")]
+)
+def test_only_new_seeds_of_the_same_settings_are_added(tmp_path, seeds, epochs, message):
+    file = tmp_path / "study.json"
+    record(file, "weibo", [studied([13, 14], 0.01)])
+    with pytest.raises(RelookError, match=message):
+        earlier_studies(file, "weibo", seeds, {"epochs": epochs})

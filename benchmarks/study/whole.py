@@ -27,11 +27,15 @@ def run_study(
         scores[split] = compare(train, read_documents(SPLITS[split]), predicted)
         print(f"\n{table(split, scores[split])}")
     with changed(always or {}):
-        used = workspace_settings()
+        params = recorded_params()
     return {
         "seeds": seeds,
         "scores": scores,
-        "params": portable(used.model_dump(exclude={"tracking"})),
+        "params": params,
         **provenance(),
         "runs": {name: arm.runs for name, arm in arms.items() if arm.runs},
     }
+
+
+def recorded_params() -> dict[str, Any]:
+    return portable(workspace_settings().model_dump(exclude={"tracking"}))
