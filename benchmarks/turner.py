@@ -26,7 +26,7 @@ _RECORDED_SEARCHES = [
 
 def main(given: argparse.Namespace) -> None:
     make_workspace(given.workspace, given.preset, given.data)
-    arms = _ARMS
+    arms = given.arms
     if given.preset == "wnut17-small":  # Web searches were recorded for this corpus alone.
         searches = (given.data / file for file in _RECORDED_SEARCHES)
         pool_snippets(searches, given.workspace / SNIPPETS)
@@ -42,6 +42,7 @@ if __name__ == "__main__":
     parser.add_argument("--preset", choices=SMALL, default="wnut17-small")
     parser.add_argument("--data", type=Path, required=True, help="as for `relook init`")
     parser.add_argument("--seeds", type=int, nargs="+")
+    parser.add_argument("--arms", nargs="+", choices=_ARMS, default=_ARMS)
     try:
         main(parser.parse_args())
     except RelookError as error:
