@@ -2,7 +2,7 @@
 
 Models and indices are built in FOLDER if they are not there. Each part, on each corpus, replaces
 its own figures as it ends, in results/speed.json or, with --gpu, in results/speed-gpu.json.
-Training keeps figures for each precision.
+Prediction keeps figures for each set of instructions, and training for each precision.
 """
 
 import argparse
@@ -32,11 +32,12 @@ Measured = Iterator[tuple[list[str], dict[Any, Any]]]
 
 def prediction(options: argparse.Namespace) -> Measured:
     others = [name for name in YARDSTICKS if not (options.gpu and name == "bare_int8")]
+    instructions = "+".join(_hardware()["instructions"]) or "other"
     for folder in _workspaces(options):
         chosen = build_models(folder)
         figures = _race("predicting", [*others, *chosen] * options.rounds, folder, options.texts)
         figures["params"]["chosen"] = chosen
-        yield [folder.name], figures
+        yield [instructions, folder.name], figures
 
 
 def training(options: argparse.Namespace) -> Measured:
