@@ -16,11 +16,14 @@ from support import ROOT, TINY_RUN, change, environment, read_lines_of_json, rep
 import relook
 from relook.display.scoreboard import verdict
 from relook.evaluation.scores import strict_scores
+from relook.extractor.loading import load_looks
 from relook.params import changed_params
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import describe_run
 from relook.pipeline.workspace import create_workspace
 from relook.storage import read_documents, read_json, write_json
+from relook.uncertainty.readings import first_look
+from relook.uncertainty.samplers import surviving
 
 FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
 
@@ -80,7 +83,17 @@ def test_the_metrics_are_what_a_user_gets_from_a_copy_of_the_model(trained, tmp_
     errors = [m["predicted"] + m["gold"] - 2 * m["correct"] for m in (base, final)]
     assert errors[0] - errors[1] == metrics["fixed"] - metrics["broken"]
     assert metrics["oracle_f1"] > base["f1"]
-    assert 0 < metrics["vsr"] < metrics["sar"] < 1
+    assert 0 < metrics["vsr"] < metrics["sar"]
+
+
+def test_sar_is_the_share_of_candidates_that_survive_the_tuned_threshold(trained):
+    looks = load_looks(trained.folder / "artifacts/model")
+    texts = [d.text for d in read_documents(trained.folder / "artifacts/corpus/test.jsonl")]
+    drawn = [reading.candidates for reading in first_look(looks.base, texts, looks.sample)]
+    threshold = read_json(trained.folder / "artifacts/tuning.json")["chosen"]["threshold"]
+    survived = sum(len(surviving(candidates, threshold)) for candidates in drawn)
+    sar = read_json(trained.folder / "reports/metrics.json")["test"]["sar"]
+    assert sar == pytest.approx(survived / sum(map(len, drawn)))
 
 
 def test_tuning_scores_dev_as_the_packaged_model_does(trained):
