@@ -115,6 +115,8 @@ tune:
   min_precision: 0.0
   # How far under the base model's dev F1 profile: fast may stay.
   max_f1_loss: 0.005
+  # How many units on each side of a doubt its base model reads again.
+  context: 16
 
 package:
   # auto is int8 on a CPU, if dev F1 holds, and bf16 on a GPU. Or fp32, or int8 always.

@@ -13,6 +13,7 @@ def main(settings: Settings) -> None:
         task=settings.task,
         blend=chosen["blend"],
         second_look="base" if chosen["by_base"] else "fusion",
+        context=tuning["context"],
         sample=settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
         retrieve=settings.retrieve,
         fusion=settings.fusion,

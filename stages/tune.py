@@ -28,8 +28,10 @@ def main(settings: Settings) -> None:
         look = SecondLook(model, source, settings.retrieve.hits, settings.fusion)
         trials += tuner.trials(look, evidence, source)
     budget = settings.tune.max_lookup_rate
+    # An excerpt could cut through a sure span that holds the doubtful one.
+    context = settings.tune.context if settings.task == "tagger" else None
     if is_fast:
-        trials += tuner.trials(rereading(base), evidence, source, by_base=True)
+        trials += tuner.trials(rereading(base, context), evidence, source, by_base=True)
         trials = with_risks(trials, student=tuner.base_alone, base=full_size)
         best = cheapest_trial(trials, budget, wanted_f1=full_size.f1 - settings.tune.max_f1_loss)
     else:
@@ -38,6 +40,7 @@ def main(settings: Settings) -> None:
     point = first_to_reach(curve, settings.tune.min_precision)
     tuning = {
         "chosen": best.figures() | point | {"full_size_base_f1": full_size.f1},
+        "context": context if best.by_base else None,
         "trials": [trial.figures() for trial in trials],
         "precision_curve": thinned(curve),
         "scorer": best.scorer.model_dump() | {"min_score": point["min_score"]},

@@ -290,6 +290,7 @@ def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy, monk
     model, run = copy / "artifacts/model", describe_run(workspace_settings())
     assert "the fast profile's student" in verdict(run)
     assert read_json(model / "base/config.json")["num_hidden_layers"] == 1
+    assert read_json(model / "model.json")["context"] == (16 if run["tuning"]["by_base"] else None)
     assert run["tuning"]["f1"] >= run["tuning"]["full_size_base_f1"] - 0.005
     assert run["int8"]["fp32_f1"] == run["tuning"]["f1"]
     assert (model / "base/encoder-int8.onnx").is_file() == run["int8"]["kept"]

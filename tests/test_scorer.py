@@ -59,6 +59,10 @@ def test_rivals_come_from_either_look_and_only_from_unsure_stretches():
     assert found.rivals == [span(2, 3, "X", 0.0), span(2, 3, "Y", 0.8)]
     assert found.first_probabilities == pytest.approx([0.6, 0])
     assert contest(reading, blended, []).settled == [span(0, 1, "X", 0.9), span(2, 3, "X", 0.6)]
+    overruled = contest(reading, blended, [question], overruling=True)
+    assert overruled.settled == []
+    assert overruled.rivals == [span(0, 1, "X", 0.0), span(0, 1, "Y", 1.0), *found.rivals]
+    assert contest(reading, first, [question], overruling=True).settled == found.settled
 
 
 def test_the_best_rival_wins_unless_it_is_unlikely_or_meets_a_settled_entity():

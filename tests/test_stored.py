@@ -10,6 +10,7 @@ from support import ROOT, read_lines_of_json
 
 import relook
 from relook.extractor.folder import read_model_manifest, write_model_manifest
+from relook.extractor.loading import load_looks
 from relook.knowledge.folder import read_manifest
 from relook.orchestration.graph import read_stages
 from relook.params import changed_params
@@ -21,7 +22,7 @@ from relook.storage import read_json
 STORED = ROOT / "tests" / "stored"
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2", "model-2-span", "model-3", "model-4"])
+@pytest.mark.parametrize("name", [f"model-{v}" for v in (1, 2, "2-span", 3, 4, 5)])
 def test_a_stored_model_predicts_as_it_did(name):
     expected = read_lines_of_json(STORED / f"{name}.predicted.jsonl")
     for record in expected:
@@ -31,9 +32,14 @@ def test_a_stored_model_predicts_as_it_did(name):
     assert [document.to_dict() for document in predicted] == expected
 
 
+def test_only_a_model_stored_with_a_context_reads_excerpts_and_overrules_its_first_look():
+    old, new = (load_looks(STORED / name).second for name in ("model-4", "model-5"))
+    assert (old.context, old.overrules, new.context, new.overrules) == (None, False, 3, True)
+
+
 def test_a_manifest_is_written_with_the_keys_that_its_format_was_released_with(tmp_path):
-    write_model_manifest(tmp_path, read_model_manifest(STORED / "model-4"))
-    assert read_json(tmp_path / "model.json") == read_json(STORED / "model-4" / "model.json")
+    write_model_manifest(tmp_path, read_model_manifest(STORED / "model-5"))
+    assert read_json(tmp_path / "model.json") == read_json(STORED / "model-5" / "model.json")
 
 
 def test_a_swap_keeps_a_model_of_format_1_predicting_as_it_did(cli, tmp_path):

@@ -31,7 +31,7 @@ _BRIEF: Changes = {
 RECIPES: dict[str, Changes] = {
     "weibo": _BRIEF,
     "msra-2k": _BRIEF | {"data.train_limit": 800, "data.dev_share": 0.005},
-    "wnut17": {"fast.epochs": 2},  # The knowledge study's models, and a student.
+    "wnut17": {},  # The knowledge study's models, and a student.
 }
 # How many texts of the training file, which is far larger than the recipe takes, teach a student.
 _UNLABELLED_TEXTS = {"msra-2k": 2400}

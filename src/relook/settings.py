@@ -209,6 +209,7 @@ class TuneSettings(Section):
     max_lookup_rate: Share = 1.0
     min_precision: Share = 0.0
     max_f1_loss: Share = 0.005
+    context: Count = 16
 
 
 class PackageSettings(Section):

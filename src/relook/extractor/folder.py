@@ -8,6 +8,7 @@ from relook.errors import RelookError
 from relook.knowledge.folder import open_source, read_manifest, write_manifest
 from relook.scorer.weights import Scorer
 from relook.settings import (
+    Count,
     FusionSettings,
     Precision,
     RetrieveSettings,
@@ -17,7 +18,7 @@ from relook.settings import (
 )
 from relook.storage import read_json, replacing, write_json
 
-MODEL_FORMAT = 4
+MODEL_FORMAT = 5
 _MANIFEST = "model.json"
 
 
@@ -37,6 +38,8 @@ class Manifest(Section):
     blend: float
     # Which model is in fusion/. Under the fast profile, base/ has the student.
     second_look: Literal["fusion", "base"] = "fusion"
+    # The units that a base model there reads on each side of a doubt. None is the whole window.
+    context: Count | None = None
     sample: SampleSettings
     retrieve: RetrieveSettings
     fusion: FusionSettings
@@ -91,8 +94,8 @@ def read_model_manifest(folder: Path) -> Manifest:
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
-    if isinstance(written, dict) and written.get("format_version") in (1, 2, 3):
-        written["format_version"] = 4  # The keys that they lack change nothing by default.
+    if isinstance(written, dict) and written.get("format_version") in (1, 2, 3, 4):
+        written["format_version"] = 5  # The keys that they lack change nothing by default.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "

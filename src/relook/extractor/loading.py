@@ -25,7 +25,7 @@ def load_looks(folder: Path, arithmetic: Arithmetic | None = None) -> Looks:
         knowledge = open_source(folder / "index") if manifest.looks_up else None
         second = None
         if manifest.blend and manifest.second_look == "base":
-            second = rereading(_model(folder / "fusion", arithmetic))
+            second = rereading(_model(folder / "fusion", arithmetic), manifest.context)
         elif manifest.blend:
             model = _model(folder / "fusion", arithmetic, second_look=True)
             second = SecondLook(model, knowledge, manifest.retrieve.hits, manifest.fusion)

@@ -88,10 +88,11 @@ class Looks:
         hits = self.second.look_up(asked) if self.second else {}
         answers = self.second.answer(asked, hits) if self.second else [{} for _ in asked]
         outcomes = blend_all(self.base, asked, answers, self.blend)
+        overruling = self.second is not None and self.second.overrules
         contests = []
         for (reading, questions), blended in zip(asked, outcomes, strict=True):
             if self.scorer.weighs_rivals:
-                contests.append(contest(reading, blended, questions))
+                contests.append(contest(reading, blended, questions, overruling=overruling))
             else:
                 contests.append(no_contest(reading, blended))
         return contests, hits

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from relook.document import Hit
+from relook.fusion.excerpts import excerpts
 from relook.fusion.inputs import question_row
 from relook.knowledge.source import KnowledgeSource, look_up
 from relook.models.alignment import Outcome
@@ -26,6 +27,13 @@ class SecondLook:
     source: KnowledgeSource | None
     hits: int
     settings: FusionSettings
+    # The units that it reads on each side of a doubt. None is the whole window.
+    context: int | None = None
+
+    @property
+    def overrules(self) -> bool:
+        """Excerpts are read by a student's teacher, which may correct what was never doubted."""
+        return self.context is not None
 
     def look_up(self, asked: Asked) -> dict[str, list[Hit]]:
         if self.source is None or not self.settings.retrieval:
@@ -34,6 +42,7 @@ class SecondLook:
         return look_up(self.source, queries, self.hits)
 
     def answer(self, asked: Asked, hits: Mapping[str, Sequence[Hit]]) -> list[Answer]:
+        asked = self._narrowed(asked)
         keys, rows = self._rows(asked, hits)
         scores = dict(zip(rows, self.model.score(list(rows.values())), strict=True))
         answers = []
@@ -46,8 +55,13 @@ class SecondLook:
 
     def cost(self, asked: Asked, hits: Mapping[str, Sequence[Hit]]) -> float:
         """How many pieces it reads, for each piece of the texts."""
-        read = sum(map(len, self._rows(asked, hits)[1].values()))
+        read = sum(map(len, self._rows(self._narrowed(asked), hits)[1].values()))
         return read / max(sum(len(p) for reading, _ in asked for p in reading.units.pieces), 1)
+
+    def _narrowed(self, asked: Asked) -> Asked:
+        if self.context is None:
+            return asked
+        return [(reading, list(excerpts(questions, self.context))) for reading, questions in asked]
 
     def _rows(
         self, asked: Asked, hits: Mapping[str, Sequence[Hit]]
@@ -62,9 +76,10 @@ class SecondLook:
         return keys, rows
 
 
-def rereading(base: Model) -> SecondLook:
-    """A base model as the second look: it reads the window, with no hints and no knowledge."""
-    return SecondLook(base, None, 0, FusionSettings(retrieval=False, label_embedding=False))
+def rereading(base: Model, context: int | None) -> SecondLook:
+    """A base model as the second look: it reads the text alone, with no hints and no knowledge."""
+    plain = FusionSettings(retrieval=False, label_embedding=False)
+    return SecondLook(base, None, 0, plain, context)
 
 
 def blend_all(

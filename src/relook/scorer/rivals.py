@@ -43,12 +43,19 @@ def no_contest(reading: Reading, outcome: Outcome) -> Contest:
     return Contest([scored_entity(span, reading.units, outcome) for span in outcome.best], [], [])
 
 
-def contest(reading: Reading, blended: Outcome, questions: Sequence[Question]) -> Contest:
-    """A rival touches a masked stretch, and one of the looks thinks it possible."""
+def contest(
+    reading: Reading, blended: Outcome, questions: Sequence[Question], *, overruling: bool = False
+) -> Contest:
+    """A rival touches a masked stretch, and one of the looks thinks it possible.
+
+    With `overruling`, whatever the blend changed counts as masked, however sure the first look was.
+    """
     first = reading.outcome
     if not questions:
         return no_contest(reading, first)
     unsure = {unit for q in questions for component in q.masked for unit in range(*component)}
+    for changed in set(first.best) ^ set(blended.best) if overruling else ():
+        unsure.update(range(changed.start, changed.end))
 
     def is_settled(span: Span) -> bool:
         return unsure.isdisjoint(range(span.start, span.end))

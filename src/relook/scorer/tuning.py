@@ -54,7 +54,10 @@ class Tuner:
                     decoded = [no_contest(reading, outcome) for (reading, _), outcome in blended]
                     trial = self._decoded(threshold, weight, rate, decoded)
                 else:
-                    contests = [contest(r, outcome, qs) for (r, qs), outcome in blended]
+                    contests = [
+                        contest(reading, outcome, questions, overruling=look.overrules)
+                        for (reading, questions), outcome in blended
+                    ]
                     scorer, opinions = self._fitted(contests, evidence, source)
                     even = self._trial(threshold, weight, rate, scorer, contests, opinions)
                     # An entity raises the expected F1 if its chance is over half that F1.

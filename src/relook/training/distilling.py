@@ -15,6 +15,9 @@ from relook.training.first_look import dev_scorer
 from relook.training.loop import train
 from relook.training.state import Trained
 
+# A student errs more than its teacher, and must doubt more, or its errors are never handed on.
+_TAGGER_SOFTENING = 1.5
+
 
 def distil(
     student: Model,
@@ -27,7 +30,8 @@ def distil(
     """The student starts as the teacher's first layers under the teacher's head."""
     taught = teacher.state_dict()
     student.load_state_dict({name: taught[name] for name in student.state_dict()})
-    examples = list(imitation_examples(teacher, texts))
+    softening = _TAGGER_SOFTENING if settings.task == "tagger" else 1.0
+    examples = list(imitation_examples(teacher, texts, softening))
     teacher.cpu()
     return train(
         student,
@@ -41,8 +45,10 @@ def distil(
     )
 
 
-def imitation_examples(teacher: Model, texts: Sequence[str]) -> Iterator[Example]:
-    """Each window, and each subject that the teacher finds, with the teacher's scores."""
+def imitation_examples(
+    teacher: Model, texts: Sequence[str], softening: float = 1.0
+) -> Iterator[Example]:
+    """Each window, and each subject that the teacher finds, with its scores over `softening`."""
     for chunk in tracked(in_chunks(texts), "teacher", total=len(texts)):
         split = list(map(teacher.splitter.split, chunk))
         rows = [teacher.row(u.pieces[w.start : w.end]) for u in split for w in teacher.windows(u)]
@@ -51,4 +57,4 @@ def imitation_examples(teacher: Model, texts: Sequence[str]) -> Iterator[Example
                 asked = relation_examples(teacher, units, decode(units, outcome))
                 rows += [example.row for example in asked]
         for row, scores in zip(rows, teacher.score(rows), strict=True):
-            yield Example(row, scores.copy(), [1.0] * len(scores))
+            yield Example(row, scores / softening, [1.0] * len(scores))
