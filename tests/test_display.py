@@ -10,9 +10,11 @@ import relook
 from relook.display.charts import run_charts
 from relook.display.markup import document_html
 from relook.display.report import render_report
+from relook.document import Document
 from relook.evaluation import errors
 from relook.evaluation.cases import Case, predict_cases
 from relook.evaluation.metrics import measure, reliability
+from relook.evaluation.scores import entity_items
 from relook.extractor.loading import load_looks
 from relook.storage import document_from
 
@@ -47,9 +49,11 @@ def test_an_explanation_tells_of_both_looks(folders, cli, file, sampler):
     model = relook.load(folders / sampler)
     (plain,), (document,) = model.predict(text), model.predict(text, explain=True)
     assert (plain.explanations, replace(document, explanations=None)) == (None, plain)
-    assert document.explanations
+    assert any(why.query for why in document.explanations)
     for why in document.explanations:
-        assert why.query == why.text == text[why.start : why.end]
+        assert why.text == text[why.start : why.end]
+        changed = entity_items(Document(text, why.first)) ^ entity_items(Document(text, why.final))
+        assert why.query == why.text or (why.query is None and changed)
         assert why.final == [e for e in plain.entities if e.start < why.end and why.start < e.end]
         assert why.first or why.rivals
         assert not set(why.first) & set(why.rivals)

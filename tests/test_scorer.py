@@ -11,6 +11,7 @@ from relook.errors import RelookError
 from relook.evaluation.metrics import calibration_error
 from relook.extractor.explaining import explained
 from relook.extractor.loading import load_looks
+from relook.extractor.looks import Trace
 from relook.knowledge.source import SourceError
 from relook.models.span.schema import find_schema
 from relook.scorer.choosing import Trial, best_trial
@@ -183,6 +184,23 @@ def test_without_a_fusion_model_facts_still_decide_and_are_shown(weighing):
     assert informed.looked_up
     facts = [hit for why in explained(informed).explanations for hit in why.facts]
     assert {(hit.title, hit.text) for hit in facts} == {(name, "type place")}
+
+
+def test_a_change_is_explained_even_where_the_first_look_was_sure():
+    first = lattice_of(*({tag: 1} for tag in ["S-X", "O", "S-X", "O", "S-X", "S-X"]))
+    reading = Reading(Units("abcdef", [*range(6)], [*range(1, 7)], [(1,)] * 6), first, [])
+    question = Question(Window(0, 6, 0, 6), (), (Component(2, 3),), ("c",))
+    widened, doubted, kept = span(0, 2, "Y", 0.9), span(2, 3, "Y", 0.8), span(4, 5, "X", 1.0)
+    names, hits = {"ab": [Hit("ab", "a ship", 1)]}, {"f": [Hit("f", "of another text", 1)]}
+    final = Document("abcdef", [widened, doubted, kept])
+    trace = Trace(reading, 0.05, [question], hits, [widened, doubted], names, True, final)
+    assert [
+        (w.text, w.query, w.facts, w.first, w.final) for w in explained(trace).explanations
+    ] == [
+        ("ab", "ab", names["ab"], [span(0, 1, "X", 1.0)], [widened]),
+        ("c", "c", [], [span(2, 3, "X", 1.0)], [doubted]),
+        ("f", None, [], [span(5, 6, "X", 1.0)], []),
+    ]
 
 
 def test_other_texts_change_no_weighing(weighing):

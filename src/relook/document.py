@@ -36,7 +36,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Explanation:
-    """A stretch of text that the first look was unsure of. Without a look-up, `query` is None."""
+    """A stretch of text that was in doubt, or that changed. Without a look-up, `query` is None."""
 
     start: int
     end: int

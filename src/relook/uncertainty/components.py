@@ -15,13 +15,17 @@ class Component(NamedTuple):
 
 def find_components(candidates: Iterable[Candidate]) -> list[Component]:
     """Every disputed span, merged with those that it overlaps or touches."""
-    merged: list[Component] = []
-    for span in sorted(span for c in candidates for span in c.removed | c.added):
-        if merged and span.start <= merged[-1].end:
-            merged[-1] = Component(merged[-1].start, max(merged[-1].end, span.end))
+    return merged((span.start, span.end) for c in candidates for span in c.removed | c.added)
+
+
+def merged(ranges: Iterable[tuple[int, int]]) -> list[Component]:
+    joined: list[Component] = []
+    for start, end in sorted(ranges):
+        if joined and start <= joined[-1].end:
+            joined[-1] = Component(joined[-1].start, max(joined[-1].end, end))
         else:
-            merged.append(Component(span.start, span.end))
-    return merged
+            joined.append(Component(start, end))
+    return joined
 
 
 def novel_components(
