@@ -26,7 +26,7 @@ def counted(items: Iterable[Item], what: str) -> Iterator[Item]:
         yield item
         if time.monotonic() - last_line > _SECONDS_BETWEEN_COUNTS:
             last_line = time.monotonic()
-            say(f"{count:,} {what}")
+            say(f"{what}: {count:,}")
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def _export(folder: Path, train: Sequence[Document], seed: int) -> None:
     looks = load_looks(folder, "fp32")
     models = {"base": looks.base} | ({"fusion": looks.second.model} if looks.second else {})
     for name, model in models.items():
-        say(f"int8: rounding the {name} model's weights")
+        say(f"int8: rounding the weights of the {'first' if name == 'base' else 'second'} look")
         export_int8(model, _typical_rows(model, train, seed), folder / name / INT8_FILE)
         _read_any_length(folder / name, hinted=model.label_embedding is not None)
 
