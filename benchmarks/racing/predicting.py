@@ -65,6 +65,10 @@ def fast(workspace: Path, count: int) -> Figures:
     return _relook(workspace, "fast", count)
 
 
+def fast_int8(workspace: Path, count: int) -> Figures:
+    return _relook(workspace, "fast_int8", count)
+
+
 def fast_unlabelled(workspace: Path, count: int) -> Figures:
     return _relook(workspace, "fast_unlabelled", count)
 

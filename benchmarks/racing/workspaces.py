@@ -47,8 +47,10 @@ _PROFILES: dict[str, Changes] = {
     "full": _FULL,
     "int8": _FULL | {"package.precision": "int8"},
     "fast": _FAST,
+    "fast_int8": _FAST | {"package.precision": "int8"},
     "fast_unlabelled": _FAST | {"data.unlabelled": [str(_UNLABELLED)]},
 }
+_FORCES_INT8_ON = {"int8": "full", "fast_int8": "fast"}
 
 
 def model_of(workspace: Path, profile: str) -> Path:
@@ -77,7 +79,7 @@ def build_models(workspace: Path) -> dict[str, Any]:
     """Gives what each profile chose on dev."""
     chosen: dict[str, Any] = {}
     for profile, changes in _PROFILES.items():
-        if profile == "int8" and chosen["full"]["int8"]["kept"]:
+        if profile in _FORCES_INT8_ON and chosen[_FORCES_INT8_ON[profile]]["int8"]["kept"]:
             continue  # It would be the same model.
         if changes["data.unlabelled"] and not (workspace / _UNLABELLED).is_file():
             continue
