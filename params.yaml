@@ -77,6 +77,7 @@ fast:
   layers: 3
   epochs: 4
   learning_rate: 1.0e-4
+  swaps: 4
 
 # The fold models.
 jackknife:

@@ -13,12 +13,12 @@ def main(settings: Settings) -> dict[str, list[float]]:
         # Slow to import, and most runs have left by now.
         from relook.models.families import load_teacher, new_model
         from relook.pipeline.resuming import resumable
-        from relook.training.distilling import distil
+        from relook.training.distilling import distil, lesson_texts
 
         corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        texts = [*(document.text for document in corpus), *read_json(layout.UNLABELLED)]
         encoder = settings.encoder.model_copy(update={"layers": settings.fast.layers})
         student = new_model(corpus, encoder, settings.span_in_use, seed=settings.seed)
+        texts = lesson_texts(corpus, student.splitter, settings) + read_json(layout.UNLABELLED)
         with resumable("distil") as resume:
             trained = distil(student, load_teacher(layout.BASE), texts, dev, settings, resume)
             student.save(folder, trained.checkpoints[0].weights)

@@ -16,7 +16,7 @@ from relook.models.families import new_model
 from relook.scorer.choosing import Trial, cheapest_trial, with_risks
 from relook.scorer.weights import Scorer
 from relook.settings import Settings
-from relook.training.distilling import distil, imitation_examples
+from relook.training.distilling import distil, imitation_examples, lesson_texts
 from relook.training.first_look import dev_scorer, train_first_look
 
 CORPUS = [
@@ -55,6 +55,18 @@ def test_a_student_learns_its_teachers_answers_from_text_alone(tiny_encoder, tas
     trained = distil(student, teacher, texts, CORPUS, settings)
     assert trained.curves["dev_f1"][-1] == 1
     assert trained.curves["loss"][-1] < np.max(trained.curves["loss"]) / 2
+
+
+@pytest.mark.parametrize(
+    ("task", "swaps", "more"), [("tagger", 20, 40), ("tagger", 0, 0), ("span", 20, 0)]
+)
+def test_a_taggers_student_meets_each_name_in_the_others_places(tiny_encoder, task, swaps, more):
+    corpus = [marked("we saw [Ash|X] ."), marked("[Yew|X] sank")]
+    settings = settings_with(tiny_encoder, task=task, fast={"swaps": swaps})
+    student = new_model(corpus, settings.encoder, settings.span_in_use, seed=0)
+    texts = lesson_texts(corpus, student.splitter, settings)
+    assert (texts[:2], len(texts)) == (["we saw Ash .", "Yew sank"], 2 + more)
+    assert set(texts) - set(texts[:2]) == ({"we saw Yew .", "Ash sank"} if more else set())
 
 
 def test_the_cheapest_way_that_is_good_enough_wins(capsys):

@@ -172,6 +172,7 @@ class FastSettings(Section):
     layers: Count = 3
     epochs: Count = 4
     learning_rate: Rate = 1e-4
+    swaps: Annotated[int, Field(ge=0, le=100)] = 4
 
 
 class JackknifeSettings(Section):

@@ -10,13 +10,24 @@ from relook.models.rows import Example
 from relook.models.span.relations import relation_examples
 from relook.progress import tracked
 from relook.settings import Settings
+from relook.swapping.substitutes import substitutes
+from relook.swapping.texts import swapped_texts
 from relook.text.chunks import in_chunks
+from relook.text.units import Splitter
 from relook.training.first_look import dev_scorer
 from relook.training.loop import train
 from relook.training.state import Trained
 
 # A student errs more than its teacher, and must doubt more, or its errors are never handed on.
 _TAGGER_SOFTENING = 1.5
+
+
+def lesson_texts(corpus: Sequence[Document], splitter: Splitter, settings: Settings) -> list[str]:
+    """The training texts and, for a tagger, excerpts in which their names change places."""
+    copies = settings.fast.swaps if settings.task == "tagger" else 0
+    names = substitutes(corpus, None, settings.seed)
+    swapped = swapped_texts(corpus, splitter, names, copies, settings.seed)
+    return [document.text for document in (*corpus, *swapped)]
 
 
 def distil(
@@ -33,12 +44,13 @@ def distil(
     softening = _TAGGER_SOFTENING if settings.task == "tagger" else 1.0
     examples = list(imitation_examples(teacher, texts, softening))
     teacher.cpu()
+    own_schedule = settings.fast.model_dump(include={"epochs", "learning_rate"})
     return train(
         student,
         examples,
         loss=student.imitation_loss,
         dev_f1=dev_scorer(student, dev, relations=settings.task == "span"),
-        settings=settings.train.model_copy(update=settings.fast.model_dump(exclude={"layers"})),
+        settings=settings.train.model_copy(update=own_schedule),
         seed=settings.seed,
         title="student",
         resume=resume,

@@ -30,15 +30,17 @@ def training_seconds(
     pieces = units * _PIECES_A_UNIT + (_PROMPT_PIECES if settings.task == "span" else 2) * texts
     knowledge = settings.fusion.knowledge_pieces * texts if settings.knowledge.files else 0
     an_epoch = pieces + subjects * min(pieces / texts, settings.encoder.window)
+    swappable = names if settings.task == "tagger" else 0
+    an_excerpt = min(pieces / texts, _PIECES_A_SWAP)
     total = settings.train.epochs * an_epoch
     if settings.profile == "fast":  # The teacher's one reading costs a third of an epoch.
         epochs = 1 / 3 + settings.fast.epochs * settings.fast.layers / layers
-        total += epochs * an_epoch * (1 + unlabelled)
+        swapped = settings.fast.swaps * swappable * an_excerpt
+        total += epochs * (an_epoch * (1 + unlabelled) + swapped)
     if settings.folds:
         total += (len(settings.folds) - 1) * settings.jackknife.epochs * pieces
         total += settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)
-        swaps = settings.fusion.swaps * names if settings.task == "tagger" else 0
-        a_swap = min(pieces / texts, _PIECES_A_SWAP) + knowledge / texts
+        swaps, a_swap = settings.fusion.swaps * swappable, an_excerpt + knowledge / texts
         total += settings.fusion.epochs * _QUESTIONS_A_SWAP * swaps * a_swap
     # A layer has 12 * width^2 weights, and training costs 6 operations a weight and piece.
     operations = 6 * 12 * width**2 * layers * total
