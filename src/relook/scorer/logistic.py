@@ -39,10 +39,10 @@ def fit(
     matrix = columns.fit_transform(
         [*rows, *(dict.fromkeys(trusted, log_odds(chance)) for chance, _ in made_up)]
     )
-    model = LogisticRegression(C=1 / penalty, max_iter=1000).fit(
-        matrix,
-        [*truths, *(truth for _, truth in made_up)],
-        [*[1.0] * len(rows), *(chance if truth else 1 - chance for chance, truth in made_up)],
+    counts = [*[1.0] * len(rows), *(chance if truth else 1 - chance for chance, truth in made_up)]
+    # Lighter examples are a heavier penalty, whose own argument scikit-learn 1.10 renames.
+    model = LogisticRegression(max_iter=1000).fit(
+        matrix, [*truths, *(truth for _, truth in made_up)], [count / penalty for count in counts]
     )
     named = zip([BIAS, *columns.feature_names_], [*model.intercept_, *model.coef_[0]], strict=True)
     return {name: round(float(weight), 4) for name, weight in named}
