@@ -22,6 +22,8 @@ def portable(params: dict[str, Any]) -> dict[str, Any]:
     data |= {split: Path(data[split]).name for split in ("train", "dev", "test") if data[split]}
     data["unlabelled"] = [Path(file).name for file in data["unlabelled"]]
     knowledge["files"] = [Path(file).name for file in knowledge["files"]]
+    if (encoder := Path(params["encoder"]["name"])).is_absolute():
+        params["encoder"]["name"] = encoder.name
     return params
 
 

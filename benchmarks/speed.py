@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from racing import commands
-from racing.workspaces import RECIPES, build_models, describe, prepare
+from racing.workspaces import RECIPES, build_gpu_models, build_models, describe, prepare
 from record import RESULTS, replace_part
 
 from relook.pipeline.record import library_commit
@@ -34,7 +34,7 @@ def prediction(options: argparse.Namespace) -> Measured:
     others = [name for name in YARDSTICKS if not (options.gpu and name == "bare_int8")]
     instructions = "+".join(_hardware()["instructions"]) or "other"
     for folder in _workspaces(options):
-        chosen = build_models(folder)
+        chosen = build_gpu_models(folder) if options.gpu else build_models(folder)
         figures = _race("predicting", [*others, *chosen] * options.rounds, folder, options.texts)
         figures["params"]["chosen"] = chosen
         yield [instructions, folder.name], figures
@@ -73,6 +73,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="The quickest counts.")
     parser.add_argument("--training-texts", type=int, default=192)
     parser.add_argument("--gpu", action="store_true", help="Give all contestants the GPU.")
+    parser.add_argument("--random-encoder", action="store_true", help="Fetch no weights.")
     options = parser.parse_args()
     if "training" in options.parts and not find_spec("accelerate"):
         sys.exit("the training part needs `pip install -e '.[benchmarks]'`.")
@@ -94,7 +95,10 @@ def _hardware() -> Any:
 
 
 def _workspaces(options: argparse.Namespace) -> list[Path]:
-    return [prepare(options.folder, corpus, options.data) for corpus in options.corpora]
+    return [
+        prepare(options.folder, corpus, options.data, random_encoder=options.random_encoder)
+        for corpus in options.corpora
+    ]
 
 
 def _race(module: str, names: list[str], folder: Path, texts: int) -> dict[str, Any]:

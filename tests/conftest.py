@@ -14,7 +14,6 @@ from unittest.mock import patch
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
 from support import ROOT, environment, marked
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
@@ -190,6 +189,8 @@ def folders(tiny_encoder, tmp_path_factory):
 def browser():
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright  # A GPU machine need not have it.
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 

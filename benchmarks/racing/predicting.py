@@ -24,7 +24,9 @@ from relook.storage import read_documents
 Figures = dict[str, Any]
 Predict = Callable[[list[str]], Sequence[Document]]
 
-_WARM_UP_TEXTS, _LATENCY_TEXTS = 8, 200
+_LATENCY_TEXTS = 200
+# A GPU loads each kernel at its first use, and large batches use others than small ones.
+_WARM_UP_TEXTS = {"cpu": 8, "cuda": 512}
 _TUNED_BATCH = {"cpu": 16, "cuda": 256}
 
 
@@ -86,8 +88,11 @@ def _relook(workspace: Path, profile: str, count: int) -> Figures:
         return list(documents)
 
     figures = _timed(predict, workspace, count)
-    if looks.base.runtime != "cuda":  # There, a call returns before its work is done.
-        figures["outside_encoders"] = round(1 - encoders.seconds / figures["seconds"], 4)
+    figures["outside_encoders"] = round(1 - encoders.seconds / figures["seconds"], 4)
+    if looks.base.runtime == "cuda":
+        import torch
+
+        figures["peak_gpu_memory_mb"] = torch.cuda.max_memory_allocated() // 2**20
     latencies = []
     for document in take_sample(read_documents(workspace / layout.DEV), _LATENCY_TEXTS, 0):
         started = time.perf_counter()
@@ -106,7 +111,10 @@ def _relook(workspace: Path, profile: str, count: int) -> Figures:
 def _timed(
     predict: Predict, workspace: Path, count: int, clock: Callable[[], float] = time.perf_counter
 ) -> Figures:
-    predict([d.text for d in read_documents(workspace / layout.DEV)[:_WARM_UP_TEXTS]])
+    from relook.models.hardware import best_device
+
+    warm_up = read_documents(workspace / layout.DEV)[: _WARM_UP_TEXTS[best_device().type]]
+    predict([document.text for document in warm_up])
     gold = take_sample(read_documents(workspace / layout.TEST), count, 0)
     texts = [document.text for document in gold]
     started = clock()
@@ -126,7 +134,9 @@ class _EncoderClock:
     def __init__(self, models: Sequence[Any]) -> None:
         self.seconds = 0.0
         for model in models:
-            model.encode = self._counted(model.encode)
+            # On a GPU, `encode` returns before its work is done.
+            method = "score" if model.runtime == "cuda" else "encode"
+            setattr(model, method, self._counted(getattr(model, method)))
 
     def __call__(self) -> float:
         return self.seconds

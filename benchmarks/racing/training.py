@@ -54,7 +54,7 @@ def _prepared(workspace: Path, count: int) -> tuple[Settings, Model, list[Exampl
 
 def _figures(examples: list[Example], seconds: float) -> dict[str, float]:
     speed = round(sum(map(len, examples)) / seconds)
-    return {"texts": len(examples), "seconds": round(seconds, 1), "pieces_a_second": speed}
+    return {"texts": len(examples), "seconds": round(seconds, 2), "pieces_a_second": speed}
 
 
 def _transformers_trainer(workspace: Path, count: int, *, tuned: bool) -> dict[str, float]:

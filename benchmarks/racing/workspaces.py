@@ -5,11 +5,13 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
+from racing.random_encoder import FROM_SCRATCH, write_random_encoder
 from record import portable
 from study.workspace import run_up_to
 
 from relook.corpus.reader import read_corpus
 from relook.corpus.splits import take_sample
+from relook.extractor.folder import read_model_manifest, write_model_manifest
 from relook.params import changed_params, read_settings
 from relook.pipeline import layout
 from relook.pipeline.workspace import Changes, create_workspace, preset_changes
@@ -51,16 +53,22 @@ _PROFILES: dict[str, Changes] = {
     "fast_unlabelled": _FAST | {"data.unlabelled": [str(_UNLABELLED)]},
 }
 _FORCES_INT8_ON = {"int8": "full", "fast_int8": "fast"}
+# A GPU has no use for the export to int8. Without a limit on look-ups, a weak model doubts freely.
+_ON_A_GPU: Changes = {"package.precision": "fp32", "tune.max_lookup_rate": 1.0}
 
 
 def model_of(workspace: Path, profile: str) -> Path:
     return workspace / "models" / profile
 
 
-def prepare(folder: Path, preset: str, data: Path) -> Path:
+def prepare(folder: Path, preset: str, data: Path, *, random_encoder: bool) -> Path:
     workspace = folder / preset
     if not workspace.is_dir():
-        create_workspace(workspace, preset_changes(preset, data) | RECIPES[preset])
+        changes = preset_changes(preset, data) | RECIPES[preset]
+        if random_encoder:
+            encoder = write_random_encoder(changes["encoder.name"], folder)
+            changes |= _BRIEF | FROM_SCRATCH | {"encoder.name": str(encoder)}
+        create_workspace(workspace, changes)
     with chdir(workspace):
         if preset in _UNLABELLED_TEXTS and not _UNLABELLED.is_file():
             _write_unlabelled(_UNLABELLED_TEXTS[preset])
@@ -83,16 +91,30 @@ def build_models(workspace: Path) -> dict[str, Any]:
             continue  # It would be the same model.
         if changes["data.unlabelled"] and not (workspace / _UNLABELLED).is_file():
             continue
-        model = model_of(workspace, profile)
-        if not model.is_dir():
-            with chdir(workspace):
-                layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
-                run_up_to("package")
-                shutil.copytree(layout.MODEL, model)
-        manifest = read_json(model / "model.json")
-        chosen[profile] = {key: manifest[key] for key in ("blend", "second_look", "int8")}
-        chosen[profile]["threshold"] = manifest["sample"]["threshold"]
+        chosen[profile] = _build(workspace, profile, changes)
     return chosen
+
+
+def build_gpu_models(workspace: Path) -> dict[str, Any]:
+    chosen = {}
+    for profile in ("full", "fast"):
+        chosen[profile] = _build(workspace, profile, _PROFILES[profile] | _ON_A_GPU)
+        model = model_of(workspace, profile)
+        in_bfloat16 = read_model_manifest(model).model_copy(update={"precision": "auto"})
+        write_model_manifest(model, in_bfloat16)
+    return chosen
+
+
+def _build(workspace: Path, profile: str, changes: Changes) -> dict[str, Any]:
+    model = model_of(workspace, profile)
+    if not model.is_dir():
+        with chdir(workspace):
+            layout.PARAMS.write_text(changed_params(layout.PARAMS, changes), encoding="utf-8")
+            run_up_to("package")
+            shutil.copytree(layout.MODEL, model)
+    manifest = read_json(model / "model.json")
+    chosen = {key: manifest[key] for key in ("blend", "second_look", "int8")}
+    return chosen | {"threshold": manifest["sample"]["threshold"]}
 
 
 def describe(workspace: Path) -> dict[str, Any]:
