@@ -118,6 +118,11 @@ def test_a_teacher_reads_in_bf16_only_where_that_is_native(folders, monkeypatch,
     assert load_teacher(folders / "base").in_bfloat16 == (native == torch.bfloat16)
 
 
+def test_no_encoder_fetches_kernels_from_the_hub(tiny_encoder, folders):
+    for model in (steady_model(tiny_encoder), load_teacher(folders / "base")):
+        assert not model.train().encoder.use_kernels
+
+
 def test_dropout_drops_its_share_and_follows_the_seed():
     dropout, outputs = QuickDropout(0.1), []
     for seed in (0, 0, 1):

@@ -57,6 +57,7 @@ def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framin
             config=config,
             dtype=torch.float32,
             trust_remote_code=False,
+            use_kernels=False,  # Or training on a GPU would download code from the hub, and run it.
             output_loading_info=True,
         )
     except (OSError, ValueError) as error:
