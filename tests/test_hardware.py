@@ -164,3 +164,12 @@ def test_a_gpu_reads_and_decodes_many_texts_as_a_cpu_does(tiny_encoder):
     for on_gpu, on_cpu in zip(model.read(texts), model.cpu().read(texts), strict=True):
         np.testing.assert_allclose(on_gpu.scores, on_cpu.scores, atol=1e-3)
         assert on_gpu.best == on_gpu.rescored(on_gpu.scores).best
+
+
+@needs_cuda
+def test_a_gpu_attends_without_cudnn_and_leaves_it_to_other_code(tiny_encoder):
+    model, allowed = steady_model(tiny_encoder), []
+    cudnn_may_attend = torch.backends.cuda.cudnn_sdp_enabled
+    model.encoder.register_forward_hook(lambda *_: allowed.append(cudnn_may_attend()))
+    model.read([model.splitter.split(CORPUS[0].text)])
+    assert (allowed, cudnn_may_attend()) == ([False], True)

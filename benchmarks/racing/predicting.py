@@ -162,6 +162,7 @@ def _base_alone(base: Any) -> Predict:
 
 
 def _transformers_pipeline(workspace: Path, *, tuned: bool) -> Predict:
+    import torch
     import transformers
 
     from relook.models.families import load_model
@@ -174,6 +175,7 @@ def _transformers_pipeline(workspace: Path, *, tuned: bool) -> Predict:
     model.bert, model.classifier = base.encoder, base.head
     if tuned and has_bfloat16(base.device):
         model.bfloat16()
+    torch.backends.cuda.enable_cudnn_sdp(not tuned)  # As Relook does: see `attending`.
     tagger = transformers.pipeline(
         "token-classification",
         model=model.eval(),

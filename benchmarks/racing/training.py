@@ -63,6 +63,7 @@ def _transformers_trainer(workspace: Path, count: int, *, tuned: bool) -> dict[s
     model = transformers.AutoModelForTokenClassification.from_pretrained(
         settings.encoder.name, num_labels=len(ours.tags)
     )
+    torch.backends.cuda.enable_cudnn_sdp(not tuned)  # As Relook does: see `attending`.
 
     class GroupingTrainer(transformers.Trainer):
         def _get_train_sampler(self, *_: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from relook.models.hardware import is_slow_in_mkl
@@ -16,6 +17,12 @@ def scoring(device: torch.device, *, in_bfloat16: bool) -> AbstractContextManage
         return torch.autocast(device.type, torch.bfloat16)
     is_fp32_cpu = device.type == "cpu" and not torch.is_autocast_enabled("cpu")
     return OneDnnLinear() if is_fp32_cpu and is_slow_in_mkl() else nullcontext()
+
+
+def attending(device: torch.device) -> AbstractContextManager[Any]:
+    """Without cuDNN's attention, which is planned anew for each shape of batch."""
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
 
 
 class OneDnnLinear(TorchFunctionMode):

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from relook.document import Entity
 from relook.models.alignment import Outcome
-from relook.models.arithmetic import scoring
+from relook.models.arithmetic import attending, scoring
 from relook.models.batches import by_length, pad
 from relook.models.dropout import use_quick_dropout
 from relook.models.encoder import Framing, Widths, empty_encoder, widths_of
@@ -200,7 +200,9 @@ class Model(nn.Module, ABC):
         if self.label_embedding is not None:
             embedded = embedded + self.label_embedding(hints)
         typed = {"token_type_ids": types} if self.framing.second_type else {}
-        return self.encoder(inputs_embeds=embedded, attention_mask=mask, **typed).last_hidden_state
+        with attending(embedded.device):
+            read = self.encoder(inputs_embeds=embedded, attention_mask=mask, **typed)
+        return read.last_hidden_state
 
     def score(self, rows: Sequence[Row]) -> list[Scores]:
         """Each row's [units, ...]."""
