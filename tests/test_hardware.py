@@ -158,7 +158,8 @@ def test_batches_reach_the_gpu_whole():
 
 
 @needs_cuda
-def test_a_gpu_reads_and_decodes_many_texts_as_a_cpu_does(tiny_encoder):
+def test_a_gpu_reads_and_decodes_many_texts_as_a_cpu_does(tiny_encoder, monkeypatch):
+    monkeypatch.setattr("relook.models.tagger._SCORES_A_STEP_WORTH_A_GPU", 0)
     model = steady_model(tiny_encoder)
     texts = [model.splitter.split(document.text) for document in CORPUS * 20]
     for on_gpu, on_cpu in zip(model.read(texts), model.cpu().read(texts), strict=True):

@@ -17,7 +17,7 @@ from relook.models.paths import Scores
 from relook.models.rows import Example, Row
 from relook.text.units import Units
 
-_TEXTS_WORTH_A_GPU = 64
+_SCORES_A_STEP_WORTH_A_GPU = 16_000  # Where an H100 draws level with numpy.
 # Brings out what the teacher thought second best, which is where a student learns to doubt.
 _TEMPERATURE = 2.0
 
@@ -84,7 +84,7 @@ class Tagger(Model):
     def decode_together(self, outcomes: Sequence[Lattice]) -> None:
         # A step of decoding costs a GPU the same for one text as for thousands.
         lengths = [len(outcome.scores) for outcome in outcomes]
-        is_wide = sum(lengths) > _TEXTS_WORTH_A_GPU * max(lengths, default=0)
+        is_wide = sum(lengths) * len(self.tags) > _SCORES_A_STEP_WORTH_A_GPU * max([0, *lengths])
         on_gpu = self.device.type == "cuda" and is_wide
         Lattice.decode_together(outcomes, str(self.device) if on_gpu else None)
 
