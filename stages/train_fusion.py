@@ -29,7 +29,9 @@ def main(settings: Settings) -> dict[str, list[float]]:
         model = new_model(corpus, settings.encoder, span, seed=seed, second_look=True)
         look = SecondLook(model, open_source(layout.INDEX), settings.retrieve.hits, settings.fusion)
         examples = list(fusion_examples(model, corpus, retrieved, settings.fusion))
-        swapped = swapped_corpus(corpus, base.splitter, look.source, settings)
+        swapped = swapped_corpus(
+            corpus, base.splitter, look.source, settings, settings.fusion.swaps
+        )
         examples += swapped_examples(look, base, swapped, settings.sample)
         say(f"fusion: {len(examples):,} questions, {len(retrieved):,} of them from the folds")
         del retrieved, swapped, base

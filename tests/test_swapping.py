@@ -85,7 +85,7 @@ def test_only_a_tagger_with_knowledge_learns_its_names(
     tagger, source, changes, texts, has_new_names
 ):
     settings = Settings(data={"train": "train"}, encoder={"name": "tiny"}, **changes)
-    swapped = swapped_corpus(CORPUS, tagger.splitter, source, settings)
+    swapped = swapped_corpus(CORPUS, tagger.splitter, source, settings, settings.fusion.swaps)
     own, found = ({e.text for d in each for e in d.entities} for each in (CORPUS, swapped))
     assert (len(swapped), bool(found - own)) == (texts, has_new_names)
 

@@ -48,6 +48,7 @@ def _web_address(address: str) -> str:
 
 
 Count = Annotated[int, Field(ge=1)]
+Swaps = Annotated[int, Field(ge=0, le=100)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -172,7 +173,7 @@ class FastSettings(Section):
     layers: Count = 3
     epochs: Count = 4
     learning_rate: Rate = 1e-4
-    swaps: Annotated[int, Field(ge=0, le=100)] = 4
+    swaps: Swaps = 4
 
 
 class JackknifeSettings(Section):
@@ -200,7 +201,7 @@ class FusionSettings(Section):
     retrieval: bool = True
     label_embedding: bool = True
     alpha: Share = 0.1
-    swaps: Annotated[int, Field(ge=0, le=100)] = 2
+    swaps: Swaps = 2
 
 
 class TuneSettings(Section):

@@ -8,7 +8,7 @@ from relook.evaluation.scores import entity_items
 from relook.extractor.looks import Trace
 from relook.models.alignment import decode, scored_entity
 from relook.text.overlaps import overlap_search
-from relook.uncertainty.components import Component, merged
+from relook.uncertainty.components import Component, merged, units_in
 from relook.uncertainty.samplers import surviving
 
 
@@ -55,5 +55,5 @@ def _changes_elsewhere(
     """A second look may correct what the first never doubted, and a minimum score may drop it."""
     differing = entity_items(first) ^ entity_items(trace.final)
     changed = (trace.reading.units.covering(start, end) for _, start, end in differing)
-    doubted = {unit for component in unsure for unit in range(*component)}
+    doubted = units_in(unsure)
     return merged(edges for edges in changed if doubted.isdisjoint(range(*edges)))

@@ -9,6 +9,7 @@ from relook.models.alignment import Outcome, scored_entity
 from relook.models.tags import Span
 from relook.scorer.features import Names, span_features
 from relook.scorer.logistic import Features, Weights, log_odds, weighted_sum
+from relook.uncertainty.components import units_in
 from relook.uncertainty.questions import Question
 from relook.uncertainty.readings import Reading
 from relook.uncertainty.samplers import LOWEST_THRESHOLD
@@ -53,7 +54,7 @@ def contest(
     first = reading.outcome
     if not questions:
         return no_contest(reading, first)
-    unsure = {unit for q in questions for component in q.masked for unit in range(*component)}
+    unsure = units_in(component for question in questions for component in question.masked)
     for changed in set(first.best) ^ set(blended.best) if overruling else ():
         unsure.update(range(changed.start, changed.end))
 

@@ -24,12 +24,13 @@ def swapped_corpus(
     splitter: Splitter,
     source: KnowledgeSource | None,
     settings: Settings,
+    copies: int,
 ) -> list[Document]:
     """The no-knowledge control gets as many texts, and none of the knowledge's names."""
-    if not settings.fusion.swaps or settings.task != "tagger":
+    if not copies or settings.task != "tagger":
         return []
     names = substitutes(corpus, source if settings.fusion.retrieval else None, settings.seed)
-    return list(swapped_texts(corpus, splitter, names, settings.fusion.swaps, settings.seed))
+    return list(swapped_texts(corpus, splitter, names, copies, settings.seed))
 
 
 def swapped_texts(

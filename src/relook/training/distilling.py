@@ -10,8 +10,7 @@ from relook.models.rows import Example
 from relook.models.span.relations import relation_examples
 from relook.progress import tracked
 from relook.settings import Settings
-from relook.swapping.substitutes import substitutes
-from relook.swapping.texts import swapped_texts
+from relook.swapping.texts import swapped_corpus
 from relook.text.chunks import in_chunks
 from relook.text.units import Splitter
 from relook.training.first_look import dev_scorer
@@ -24,9 +23,7 @@ _TAGGER_SOFTENING = 1.5
 
 def lesson_texts(corpus: Sequence[Document], splitter: Splitter, settings: Settings) -> list[str]:
     """The training texts and, for a tagger, excerpts in which their names change places."""
-    copies = settings.fast.swaps if settings.task == "tagger" else 0
-    names = substitutes(corpus, None, settings.seed)
-    swapped = swapped_texts(corpus, splitter, names, copies, settings.seed)
+    swapped = swapped_corpus(corpus, splitter, None, settings, settings.fast.swaps)
     return [document.text for document in (*corpus, *swapped)]
 
 

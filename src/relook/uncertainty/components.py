@@ -28,6 +28,10 @@ def merged(ranges: Iterable[tuple[int, int]]) -> list[Component]:
     return joined
 
 
+def units_in(components: Iterable[Component]) -> set[int]:
+    return {unit for component in components for unit in range(*component)}
+
+
 def novel_components(
     found: Iterable[Component], earlier: Sequence[Component], overlap: float
 ) -> list[Component]:

@@ -12,7 +12,7 @@ from relook.progress import progress_bar
 from relook.settings import SampleSettings
 from relook.storage import read_json
 from relook.text.chunks import in_chunks
-from relook.uncertainty.components import Component, novel_components
+from relook.uncertainty.components import Component, novel_components, units_in
 from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import Reading, first_look
 from relook.uncertainty.samplers import LOWEST_THRESHOLD
@@ -59,7 +59,7 @@ def _about(
     novel: list[Component], questions: list[Question], settings: SampleSettings
 ) -> list[Question]:
     """Questions with a novel component. They still mask their others, as in prediction."""
-    units = {unit for component in novel for unit in range(*component)}
+    units = units_in(novel)
     return [
         q for q in questions if not settings.uncertainty or any(c.start in units for c in q.masked)
     ]

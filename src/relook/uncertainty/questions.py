@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from relook.settings import SampleSettings
 from relook.text.windows import Window
-from relook.uncertainty.components import Component
+from relook.uncertainty.components import Component, units_in
 
 if TYPE_CHECKING:  # `retrieve` reads questions, and need not wait for torch.
     from relook.models.model import Model
@@ -33,7 +33,7 @@ class Question(NamedTuple):
     @property
     def in_doubt(self) -> list[bool]:
         """For each unit of the window, whether it lies in a component."""
-        doubted = {unit for component in self.masked for unit in range(*component)}
+        doubted = units_in(self.masked)
         return [unit in doubted for unit in range(self.window.start, self.window.end)]
 
 
