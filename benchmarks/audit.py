@@ -14,10 +14,10 @@ from record import RESULTS, provenance
 
 from relook.corpus.reader import read_corpus
 from relook.document import Document, Entity
+from relook.io import write_json, write_records
 from relook.pipeline.presets.catalogue import PRESETS
 from relook.pipeline.workspace import create_workspace, preset_changes
 from relook.settings import ReadingSettings
-from relook.storage import write_json, write_records
 
 PRESET, SHARE, TOP, SEED = "conll04", 0.05, 100, 13
 KINDS = ("label", "boundary", "missing")

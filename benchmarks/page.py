@@ -6,7 +6,7 @@ from statistics import fmean
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from study.comparison import interval
 
-from relook.storage import read_json
+from relook.io import read_json
 
 HERE = Path(__file__).parent
 

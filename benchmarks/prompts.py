@@ -15,12 +15,12 @@ from study.workspace import changed, make_or_check, run_up_to
 
 from relook.document import Document
 from relook.errors import RelookError
-from relook.evaluation.scores import entity_items, relation_items, strict_scores
-from relook.extractor.loading import load_looks
-from relook.extractor.looks import Looks
+from relook.inference.loading import load_looks
+from relook.inference.looks import Looks
+from relook.io import read_documents, write_json
+from relook.metrics import entity_items, relation_items, strict_scores
 from relook.pipeline import layout
 from relook.pipeline.workspace import preset_changes
-from relook.storage import read_documents, write_json
 
 PRESET = "conll04"
 WAYS = {"together": {}, "separately": {"span.ask": "separately", "span.subject_floor": 0.0}}

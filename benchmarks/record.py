@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from relook.io import read_json, write_json
 from relook.pipeline import layout
 from relook.pipeline.record import hardware, library_commit
-from relook.storage import read_json, write_json
 
 RESULTS = Path(__file__).resolve().parent / "results"
 

@@ -10,10 +10,10 @@ from study.doubts import measure_doubts
 from study.whole import recorded_params
 
 from relook.errors import RelookError
+from relook.io import read_documents
 from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
-from relook.storage import read_documents
 from relook.uncertainty.readings import first_look
 
 

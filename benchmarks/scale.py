@@ -11,8 +11,8 @@ from pathlib import Path
 
 from record import RESULTS, provenance
 
+from relook.io import read_json, write_json
 from relook.pipeline import layout
-from relook.storage import read_json, write_json
 
 TRIPLES = (1_000_000, 10_000_000)
 CHARACTERS = (100, 100_000, 1_000_000)

@@ -20,9 +20,9 @@ from record import RESULTS, provenance
 
 import relook
 from relook.corpus.reader import read_corpus
-from relook.evaluation.scores import entity_items, relation_items
+from relook.io import document_from, read_json, write_json
+from relook.metrics import entity_items, relation_items
 from relook.settings import ReadingSettings
-from relook.storage import document_from, read_json, write_json
 
 # Clients, seconds, and the server's queue. One client is the peer: it cannot share a batch.
 LOADS = [(1, 15, 64), (32, 60, 64), (32, 15, 8)]

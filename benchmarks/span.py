@@ -14,10 +14,10 @@ from record import RESULTS, portable, provenance, replace_part
 from study.workspace import changed, make_or_check, run_up_to
 
 from relook.errors import RelookError
+from relook.io import read_json
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.workspace import Changes, existing, preset_changes
-from relook.storage import read_json
 
 STUDY = RESULTS / "span-study.json"
 PRESET = "15res"

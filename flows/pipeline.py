@@ -2,9 +2,9 @@
 
 from prefect import flow
 
-from relook.orchestration.borrowing import recover_from_a_killed_sweep
-from relook.orchestration.claim import in_workspace
-from relook.orchestration.coordinator import run_stages
+from relook.pipeline.prefect.borrowing import recover_from_a_killed_sweep
+from relook.pipeline.prefect.claim import in_workspace
+from relook.pipeline.prefect.coordinator import run_stages
 
 
 @flow(name="relook-pipeline")

@@ -2,8 +2,8 @@
 
 from prefect import flow
 
-from relook.orchestration.claim import in_workspace
-from relook.orchestration.job import Job, do_job
+from relook.pipeline.prefect.claim import in_workspace
+from relook.pipeline.prefect.job import Job, do_job
 
 
 @flow(name="relook-stage")

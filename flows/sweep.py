@@ -4,9 +4,9 @@ from typing import Any
 
 from prefect import flow
 
-from relook.orchestration.borrowing import recover_from_a_killed_sweep
-from relook.orchestration.claim import in_workspace
-from relook.orchestration.sweep import run_sweep
+from relook.pipeline.prefect.borrowing import recover_from_a_killed_sweep
+from relook.pipeline.prefect.claim import in_workspace
+from relook.pipeline.prefect.sweep import run_sweep
 
 
 @flow(name="relook-sweep")

@@ -1,8 +1,8 @@
 """For the fast profile, teach a small first look to imitate the base model."""
 
+from relook.io import read_documents, read_json, replacing, write_json
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_documents, read_json, replacing, write_json
 
 
 def main(settings: Settings) -> dict[str, list[float]]:

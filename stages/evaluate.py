@@ -1,12 +1,12 @@
 """Score the packaged model on dev and, if there is one, on test."""
 
-from relook.evaluation.cases import predict_cases
-from relook.evaluation.errors import confusions, examples
-from relook.evaluation.metrics import measure, reliability
-from relook.extractor.loading import load_looks
+from relook.analysis.cases import predict_cases
+from relook.analysis.errors import confusions, examples
+from relook.analysis.figures import measure, reliability
+from relook.inference.loading import load_looks
+from relook.io import read_documents, write_json
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_documents, write_json
 
 
 def main(settings: Settings) -> None:

@@ -1,18 +1,18 @@
 """Index the knowledge files, one document a subject, here or on a server."""
 
-from relook.knowledge.base import read_subjects
+from relook.io import read_json
+from relook.knowledge.base import read_entries
 from relook.knowledge.folder import build_index
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import knowledge_digest
 from relook.progress import say
 from relook.settings import Settings
-from relook.storage import read_json
 
 
 def main(settings: Settings) -> None:
     knowledge, files = settings.knowledge, read_json(layout.PLAN / "index.json")["files"]
     digest = knowledge_digest(knowledge, files.values())
-    subjects = read_subjects(knowledge)
+    subjects = read_entries(knowledge)
     built = build_index(subjects, layout.INDEX, knowledge, digest, live=not sweep_point())
     say(f"knowledge: {built}")

@@ -1,9 +1,9 @@
 """Gather everything that prediction needs into one folder."""
 
-from relook.extractor.folder import Manifest, write_model
+from relook.inference.folder import Manifest, write_model
+from relook.io import read_documents, read_json
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_documents, read_json
 
 
 def main(settings: Settings) -> None:
@@ -25,7 +25,7 @@ def main(settings: Settings) -> None:
     write_model(layout.MODEL, manifest, base=first, fusion=second, index=layout.INDEX)
     # An exported encoder has no dropout to sample.
     if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":
-        from relook.extractor.quantising import add_int8  # Slow to import.
+        from relook.training.quantisation.check import add_int8  # Slow to import.
 
         train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
         add_int8(layout.MODEL, train, dev, settings.tune)

@@ -1,12 +1,12 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
 from relook.errors import RelookError
+from relook.io import replacing, write_json
 from relook.models.encoder_size import check_encoders
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.plan import plan_stages, rebuild_mark
 from relook.settings import Settings
-from relook.storage import replacing, write_json
 
 
 def main(settings: Settings) -> None:

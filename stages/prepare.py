@@ -1,9 +1,9 @@
 """Read and check the corpus, and write its splits and folds in canonical form."""
 
-from relook.corpus.corpus import load_splits, load_unlabelled
+from relook.io import replacing, write_json, write_records
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import replacing, write_json, write_records
+from relook.training.data import load_splits, load_unlabelled
 
 
 def main(settings: Settings) -> None:

@@ -4,12 +4,12 @@ import os
 
 from relook.display.charts import LINES_TEMPLATE, run_charts
 from relook.display.report import render_report
+from relook.io import read_json, write_json
 from relook.pipeline import layout
+from relook.pipeline.mlflow.runs import track
 from relook.pipeline.record import describe_run
 from relook.pipeline.summary import PRINTED_LATER, summary
 from relook.settings import Settings
-from relook.storage import read_json, write_json
-from relook.tracking.runs import track
 
 
 def main(settings: Settings) -> None:

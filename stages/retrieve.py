@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from operator import itemgetter
 
+from relook.io import read_records, write_records
 from relook.knowledge.folder import open_source
 from relook.knowledge.source import look_up
 from relook.pipeline import layout
 from relook.progress import say
 from relook.settings import Settings
-from relook.storage import read_records, write_records
 from relook.uncertainty.questions import Question
 
 

@@ -1,8 +1,8 @@
 """Find what a fold's models are unsure of in the sentences that they never saw."""
 
+from relook.io import read_documents, replacing, write_records
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.storage import read_documents, replacing, write_records
 from relook.uncertainty.jackknife import sample_fold
 
 

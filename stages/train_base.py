@@ -1,10 +1,10 @@
 """Train the first look on all training sentences."""
 
+from relook.io import read_documents, replacing
 from relook.models.families import new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
 from relook.settings import Settings
-from relook.storage import read_documents, replacing
 from relook.training.first_look import train_first_look
 
 

@@ -2,11 +2,11 @@
 
 import torch
 
+from relook.io import read_documents, read_json, replacing, write_json
 from relook.models.families import new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
 from relook.settings import Settings
-from relook.storage import read_documents, read_json, replacing, write_json
 from relook.training.first_look import train_first_look
 
 

@@ -3,13 +3,13 @@
 from relook.errors import warn
 from relook.fusion.second_look import SecondLook
 from relook.fusion.training import fusion_examples, swapped_examples, train_fusion
+from relook.io import read_documents, read_records, replacing, write_json
 from relook.knowledge.folder import open_source
 from relook.models.families import load_teacher, new_model
 from relook.pipeline import layout
 from relook.pipeline.resuming import resumable
 from relook.progress import say
 from relook.settings import Settings
-from relook.storage import read_documents, read_records, replacing, write_json
 from relook.swapping.texts import swapped_corpus
 from relook.uncertainty.readings import first_look
 

@@ -1,6 +1,7 @@
 """Fit the scorer, and choose the look-up threshold and the blend on dev, or the base alone."""
 
 from relook.fusion.second_look import SecondLook, rereading
+from relook.io import document_from, read_documents, read_json, read_records, write_json
 from relook.knowledge.folder import open_source
 from relook.knowledge.source import KnowledgeSource
 from relook.models.families import load_model
@@ -11,7 +12,6 @@ from relook.scorer.precision import first_to_reach, precision_curve, thinned
 from relook.scorer.training import fit_evidence
 from relook.scorer.tuning import Tuner
 from relook.settings import Settings
-from relook.storage import document_from, read_documents, read_json, read_records, write_json
 
 
 def main(settings: Settings) -> None:

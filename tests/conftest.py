@@ -19,9 +19,9 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from relook.cli.main import main
-from relook.extractor.folder import Manifest, write_model
+from relook.inference.folder import Manifest, write_model
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index
-from relook.knowledge.subjects import Subject
 from relook.models.families import new_model
 from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
 
@@ -172,7 +172,7 @@ def folders(tiny_encoder, tmp_path_factory):
         torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
         tagger.save(root / name, tagger.state_dict())
     build_index(
-        [Subject(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
+        [Entry(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
     )
     for sampler in ("marginal", "top_k", "mc_dropout"):
         sample = SampleSettings(sampler=sampler, passes=3)

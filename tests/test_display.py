@@ -7,16 +7,16 @@ import pytest
 from support import linked, marked
 
 import relook
+from relook.analysis import errors
+from relook.analysis.cases import Case, predict_cases
+from relook.analysis.figures import measure, reliability
 from relook.display.charts import run_charts
 from relook.display.markup import document_html
 from relook.display.report import render_report
 from relook.document import Document
-from relook.evaluation import errors
-from relook.evaluation.cases import Case, predict_cases
-from relook.evaluation.metrics import measure, reliability
-from relook.evaluation.scores import entity_items
-from relook.extractor.loading import load_looks
-from relook.storage import document_from
+from relook.inference.loading import load_looks
+from relook.io import document_from
+from relook.metrics import entity_items
 
 MARKUP = """</script></style></svg>"'><img src=x onerror="broken()"> &amp; {{7*7}} $x^$"""
 

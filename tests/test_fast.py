@@ -7,15 +7,15 @@ import pytest
 from safetensors.torch import load_file, save_file
 from support import linked, marked
 
-from relook.corpus.corpus import load_unlabelled
 from relook.errors import RelookError
-from relook.evaluation.scores import entity_items
-from relook.extractor.folder import read_model_manifest, write_model
-from relook.extractor.loading import load_looks
+from relook.inference.folder import read_model_manifest, write_model
+from relook.inference.loading import load_looks
+from relook.metrics import entity_items
 from relook.models.families import new_model
 from relook.scorer.choosing import Trial, cheapest_trial, with_risks
 from relook.scorer.weights import Scorer
 from relook.settings import Settings
+from relook.training.data import load_unlabelled
 from relook.training.distilling import distil, imitation_examples, lesson_texts
 from relook.training.first_look import dev_scorer, train_first_look
 
@@ -120,13 +120,13 @@ def test_unlabelled_text_never_brings_in_dev_or_test(file, capsys):
     ],
 )
 def test_bad_unlabelled_text_is_refused_with_its_cause(file, monkeypatch, content, name, cause):
-    monkeypatch.setattr("relook.corpus.corpus.MAX_UNLABELLED_CHARACTERS", 100)
+    monkeypatch.setattr("relook.training.data.MAX_UNLABELLED_CHARACTERS", 100)
     with pytest.raises(RelookError, match=cause):
         load_unlabelled(settings_with(unlabelled=[file(content, name)]), {"train": CORPUS})
 
 
 def test_the_limit_on_unlabelled_text_falls_as_a_unit_gets_more_scores(file, monkeypatch):
-    monkeypatch.setattr("relook.corpus.corpus._MAX_SCORES", 6500)
+    monkeypatch.setattr("relook.training.data._MAX_SCORES", 6500)
     files, splits = [file("a" * 101)], {"train": CORPUS}
     assert load_unlabelled(settings_with(unlabelled=files), splits) == ["a" * 101]
     with pytest.raises(RelookError, match="limit of 100 characters"):

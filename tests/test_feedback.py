@@ -7,16 +7,16 @@ import pytest
 from support import lattice_of, linked, marked
 
 import relook
-from relook.corpus.checks import plain_splitter
-from relook.evaluation.scores import entity_items
-from relook.feedback.audit import likeliest_mistakes
-from relook.feedback.gaps import UnsureNames
-from relook.feedback.ranking import DistinctTexts, uncertainty
-from relook.feedback.tasks import doccano_task, label_studio_config, label_studio_task
+from relook.analysis.active_learning import DistinctTexts, uncertainty
+from relook.analysis.gaps import UnsureNames
+from relook.analysis.label_errors import likeliest_mistakes
+from relook.corpus.tasks import doccano_task, label_studio_config, label_studio_task
+from relook.io import document_from
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
-from relook.knowledge.subjects import Subject
+from relook.metrics import entity_items
 from relook.settings import EncoderSettings
-from relook.storage import document_from
+from relook.training.checks import plain_splitter
 from relook.uncertainty.readings import Reading
 from relook.uncertainty.samplers import sample_marginals
 
@@ -80,8 +80,8 @@ def test_another_unsure_name_or_a_shared_vocabulary_makes_no_duplicate():
 
 def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_path):
     subjects = [
-        Subject("Ashvale (town)", [("type", "Marden")]),
-        Subject("Orrin Feld", [("alias", "O. F."), ("alias", "Feld")]),
+        Entry("Ashvale (town)", [("type", "Marden")]),
+        Entry("Orrin Feld", [("alias", "O. F."), ("alias", "Feld")]),
     ]
     build_index(subjects, tmp_path / "index")
     names = UnsureNames(0.05)
@@ -95,7 +95,7 @@ def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_pa
 
 def test_part_of_an_alias_or_a_fact_is_no_name(tmp_path):
     facts = [("alias", "Feld, Orrin"), ("description", "a spy; alias Marden")]
-    build_index([Subject("O. F.", facts)], tmp_path / "index")
+    build_index([Entry("O. F.", facts)], tmp_path / "index")
     names = UnsureNames(0.05)
     for name in ("Feld", "Marden"):
         names.add(reading(name, UNSURE), 1)

@@ -4,15 +4,15 @@ import pytest
 from support import ROOT, change, succeed
 
 from relook.errors import RelookError
-from relook.orchestration import borrowing, coordinator, worker
-from relook.orchestration.claim import in_workspace
-from relook.orchestration.graph import read_stages
-from relook.orchestration.job import _check_plan
-from relook.orchestration.sweep import grid_points
-from relook.params import parse_grid, read_yaml
+from relook.io import write_json
+from relook.pipeline.params import parse_grid, read_yaml
 from relook.pipeline.plan import plan_stage, workspace_settings
+from relook.pipeline.prefect import borrowing, coordinator, worker
+from relook.pipeline.prefect.claim import in_workspace
+from relook.pipeline.prefect.graph import read_stages
+from relook.pipeline.prefect.job import _check_plan
+from relook.pipeline.prefect.sweep import grid_points
 from relook.pipeline.workspace import create_workspace
-from relook.storage import write_json
 
 
 @pytest.fixture(autouse=True)

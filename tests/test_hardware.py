@@ -6,8 +6,8 @@ import torch
 from support import marked, needs_cuda
 
 from relook.errors import RelookError
-from relook.extractor import loading
-from relook.extractor.folder import Int8Check, read_model_manifest
+from relook.inference import loading
+from relook.inference.folder import Int8Check, read_model_manifest
 from relook.models.batches import pad
 from relook.models.dropout import QuickDropout
 from relook.models.families import load_teacher, new_model

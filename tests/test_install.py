@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from relook.params import changed_params
+from relook.pipeline.params import changed_params
 
 pytestmark = pytest.mark.install
 UV = Path(sys.executable).parent / "uv"

@@ -11,19 +11,19 @@ import torch
 from support import CASES, ROOT, linked, read_lines_of_json
 
 import relook
-from relook.extractor import quantising
-from relook.extractor.folder import read_model_manifest
-from relook.extractor.loading import load_looks
-from relook.extractor.quantising import add_int8
+from relook.inference.folder import read_model_manifest
+from relook.inference.loading import load_looks
 from relook.models.families import load_model, new_model
-from relook.models.int8.export import export_int8
-from relook.models.int8.linear import Int8Linear
-from relook.models.int8.rounding import level_steps, round_with_feedback
-from relook.models.int8.typical import Inputs
 from relook.models.model import INT8_FILE
 from relook.models.span.relations import relation_examples
-from relook.params import changed_params, check_settings
+from relook.pipeline.params import changed_params, check_settings
 from relook.settings import EncoderSettings, SpanSettings, TuneSettings
+from relook.training.quantisation import check as quantising
+from relook.training.quantisation.check import add_int8
+from relook.training.quantisation.export import export_int8
+from relook.training.quantisation.linear import Int8Linear
+from relook.training.quantisation.rounding import level_steps, round_with_feedback
+from relook.training.quantisation.statistics import Inputs
 
 AWKWARD = [case["text"][:400] for case in read_lines_of_json(CASES / "texts.jsonl")]
 
@@ -121,7 +121,7 @@ def test_the_bias_keeps_a_layers_mean_output():
 def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(
     tiny_encoder, tmp_path, monkeypatch, span, fewest
 ):
-    monkeypatch.setattr("relook.models.int8.linear._FEWEST_PIECES", fewest)
+    monkeypatch.setattr("relook.training.quantisation.linear._FEWEST_PIECES", fewest)
     document = linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")])
     settings = EncoderSettings(name=str(tiny_encoder))
     model = new_model([document], settings, span, seed=0, second_look=True).eval()

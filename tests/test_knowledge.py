@@ -7,8 +7,8 @@ import tantivy
 from support import CASES, read_lines_of_json
 
 from relook.knowledge import embedded
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
-from relook.knowledge.subjects import Subject
 
 ROWS = [("Ashvale", "type", "town"), ("Feld", "born in", "Ashvale"), ("Ashvale", "code", "0017")]
 EXPECTED = [
@@ -163,23 +163,23 @@ def test_titles_then_aliases_then_bm25(tmp_path, query, titles):
         "海沿",
         "青岚市",
     ]
-    build_index([Subject(name, facts.get(name, [])) for name in names], tmp_path / "index")
+    build_index([Entry(name, facts.get(name, [])) for name in names], tmp_path / "index")
     assert [hit.title for hit in open_source(tmp_path / "index").search([query], 9)[0]] == titles
 
 
 def test_a_search_by_name_finds_nothing_that_is_only_similar(tmp_path):
-    subjects = [Subject("Ash Road", []), Subject("Ashvale", [("alias", "ash")]), Subject("Ash", [])]
+    subjects = [Entry("Ash Road", []), Entry("Ashvale", [("alias", "ash")]), Entry("Ash", [])]
     build_index(subjects, tmp_path / "index")
     found = open_source(tmp_path / "index").search(["Ash", "Road"], 9, by_name=True)
     assert [[hit.title for hit in hits] for hits in found] == [["Ash", "Ashvale"], []]
 
 
 def test_a_sample_is_seeded_and_reaches_every_segment(tmp_path):
-    build_index([Subject(f"a{n}", [("type", "ship")]) for n in range(3)], tmp_path / "index")
+    build_index([Entry(f"a{n}", [("type", "ship")]) for n in range(3)], tmp_path / "index")
     for letter, size in (("b", 40), ("c", 7)):  # As a large build does, when its memory fills.
         writer = tantivy.Index.open(str(tmp_path / "index")).writer(num_threads=1)
         for n in range(size):
-            writer.add_document(embedded._document(Subject(f"{letter}{n}", [("type", "ship")])))
+            writer.add_document(embedded._document(Entry(f"{letter}{n}", [("type", "ship")])))
         writer.commit()
         writer.wait_merging_threads()
     source = open_source(tmp_path / "index")
@@ -190,7 +190,7 @@ def test_a_sample_is_seeded_and_reaches_every_segment(tmp_path):
 
 def test_types_and_descriptions_lead_a_subjects_text():
     facts = [("code", "17"), ("description", "by the sea"), ("type", "town"), ("type", "port")]
-    assert Subject("Ashvale", facts).text == "type town, port; description by the sea; code 17"
+    assert Entry("Ashvale", facts).text == "type town, port; description by the sea; code 17"
 
 
 def test_a_failed_build_leaves_the_old_index(cli, file, tmp_path):
@@ -208,7 +208,7 @@ def test_an_index_never_replaces_other_files(cli, file, tmp_path, name):
 
 
 def test_an_index_opens_although_tantivy_writes_its_lock_late(tmp_path, monkeypatch):
-    build_index([Subject("Ashvale", [])], tmp_path / "index")
+    build_index([Entry("Ashvale", [])], tmp_path / "index")
     remove = os.rmdir
 
     def lock_then_remove(folder, **options):

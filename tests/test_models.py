@@ -12,12 +12,12 @@ from relook.document import Document
 from relook.errors import RelookError
 from relook.models.alignment import decode
 from relook.models.families import load_model, new_model
-from relook.models.int8.export import export_int8
 from relook.models.model import INT8_FILE
 from relook.models.tags import BEGIN, OUTSIDE
 from relook.settings import EncoderSettings, TrainSettings
 from relook.training import loop, stepper
 from relook.training.first_look import first_look_examples, train_first_look
+from relook.training.quantisation.export import export_int8
 
 CORPUS = [
     marked("[岑望舒|PER]去了[青岚市|LOC]。"),

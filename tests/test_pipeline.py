@@ -15,13 +15,13 @@ from support import ROOT, TINY_RUN, change, environment, read_lines_of_json, rep
 
 import relook
 from relook.display.scoreboard import verdict
-from relook.evaluation.scores import strict_scores
-from relook.extractor.loading import load_looks
-from relook.params import changed_params
+from relook.inference.loading import load_looks
+from relook.io import read_documents, read_json, write_json
+from relook.metrics import strict_scores
+from relook.pipeline.params import changed_params
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import describe_run
 from relook.pipeline.workspace import create_workspace
-from relook.storage import read_documents, read_json, write_json
 from relook.uncertainty.readings import first_look
 from relook.uncertainty.samplers import surviving
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import CASES, read_lines_of_json
 
 import relook
-from relook.extractor.loading import load_looks
+from relook.inference.loading import load_looks
 
 AWKWARD = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
 SAMPLERS = ["marginal", "top_k", "mc_dropout"]

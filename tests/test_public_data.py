@@ -4,12 +4,12 @@ import csv
 
 import pytest
 
-from relook.corpus.corpus import load_splits
 from relook.corpus.reader import read_corpus
 from relook.knowledge.files import read_statements
-from relook.params import read_settings
+from relook.pipeline.params import read_settings
 from relook.pipeline.presets.catalogue import PRESETS
 from relook.settings import ReadingSettings
+from relook.training.data import load_splits
 
 # Texts, entities and relations, summed over the files that match. A few relations are listed
 # twice upstream, and count once.

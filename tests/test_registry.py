@@ -8,13 +8,13 @@ from support import ROOT, loopback
 
 import relook
 from relook.errors import RelookError
+from relook.io import write_records
+from relook.pipeline.mlflow.champion import challenge, roll_back
+from relook.pipeline.mlflow.registry import register
+from relook.pipeline.mlflow.runs import track
+from relook.pipeline.mlflow.store import mlflow_client
 from relook.pipeline.workspace import create_workspace
 from relook.settings import TrackingSettings
-from relook.storage import write_records
-from relook.tracking.champion import challenge, roll_back
-from relook.tracking.registry import register
-from relook.tracking.runs import track
-from relook.tracking.store import mlflow_client
 
 TEXT = "Ashvale 青岚市 sailed"
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 from support import lattice_of, marked
 
+from relook.analysis.figures import calibration_error
 from relook.document import Document, Entity, Hit
 from relook.errors import RelookError
-from relook.evaluation.metrics import calibration_error
-from relook.extractor.explaining import explained
-from relook.extractor.loading import load_looks
-from relook.extractor.looks import Trace
+from relook.inference.explain import explained
+from relook.inference.loading import load_looks
+from relook.inference.looks import Trace
 from relook.knowledge.source import SourceError
 from relook.models.span.schema import find_schema
 from relook.scorer.choosing import Trial, best_trial

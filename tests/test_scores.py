@@ -5,8 +5,8 @@ import pytest
 from seqeval.metrics import classification_report
 from support import lattice_of, marked
 
+from relook.analysis.figures import calibration_error, corrected_by_gold, count_valuable
 from relook.document import Document, Entity
-from relook.evaluation.metrics import calibration_error, corrected_by_gold, count_valuable
 from relook.models.alignment import decode
 from relook.text.units import Units
 from relook.uncertainty.readings import Reading

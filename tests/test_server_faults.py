@@ -9,7 +9,7 @@ import trustme
 from support import loopback
 
 from relook.errors import RelookError
-from relook.knowledge.server.search import ServerIndex
+from relook.knowledge.elasticsearch.search import ServerIndex
 from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 

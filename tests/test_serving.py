@@ -17,10 +17,10 @@ import uvicorn
 from support import CASES, environment, read_lines_of_json
 
 import relook
-from relook.evaluation.scores import entity_items
-from relook.extractor.loading import load_looks
+from relook.inference.loading import load_looks
+from relook.io import document_from
+from relook.metrics import entity_items
 from relook.serving.app import create_app
-from relook.storage import document_from
 
 
 class HeldLooks:

@@ -6,12 +6,12 @@ import pytest
 import torch
 from support import CASES, linked, marked, read_lines_of_json
 
+from relook.analysis.cases import predict_cases
+from relook.analysis.figures import measure
 from relook.errors import RelookError
-from relook.evaluation.cases import predict_cases
-from relook.evaluation.metrics import measure
-from relook.evaluation.scores import entity_items, relation_items
-from relook.extractor.extractor import Extractor
-from relook.extractor.looks import Looks
+from relook.inference.extractor import Extractor
+from relook.inference.looks import Looks
+from relook.metrics import entity_items, relation_items
 from relook.models.families import load_model, new_model
 from relook.models.span.grid import SpanGrid
 from relook.models.span.relations import link, relation_examples

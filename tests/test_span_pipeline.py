@@ -7,10 +7,10 @@ import pytest
 from support import ROOT, TINY_RUN, linked, succeed
 
 import relook
-from relook.evaluation.scores import relation_items, strict_scores
-from relook.params import read_settings
+from relook.io import read_documents, read_json, write_records
+from relook.metrics import relation_items, strict_scores
+from relook.pipeline.params import read_settings
 from relook.pipeline.workspace import create_workspace
-from relook.storage import read_documents, read_json, write_records
 
 
 def corpus(folder):

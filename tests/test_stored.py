@@ -9,15 +9,15 @@ import pytest
 from support import ROOT, read_lines_of_json
 
 import relook
-from relook.extractor.folder import read_model_manifest, write_model_manifest
-from relook.extractor.loading import load_looks
+from relook.inference.folder import read_model_manifest, write_model_manifest
+from relook.inference.loading import load_looks
+from relook.io import read_json
 from relook.knowledge.folder import read_manifest
-from relook.orchestration.graph import read_stages
-from relook.params import changed_params
 from relook.pipeline.layout import PARAMS
+from relook.pipeline.params import changed_params
 from relook.pipeline.plan import workspace_settings
+from relook.pipeline.prefect.graph import read_stages
 from relook.pipeline.workspace import create_workspace
-from relook.storage import read_json
 
 STORED = ROOT / "tests" / "stored"
 

@@ -13,14 +13,14 @@ from study.snippets import pool_snippets
 from study.workspace import OWN_PARAMS, make_or_check
 from support import lattice_of, marked
 
+from relook.analysis.intervals import paired_gain
 from relook.errors import RelookError
-from relook.evaluation.significance import paired_gain
-from relook.knowledge.base import read_subjects
-from relook.params import changed_params, check_settings, read_settings
+from relook.io import read_json
+from relook.knowledge.base import read_entries
 from relook.pipeline import layout
+from relook.pipeline.params import changed_params, check_settings, read_settings
 from relook.pipeline.workspace import create_workspace
 from relook.settings import KnowledgeSettings
-from relook.storage import read_json
 from relook.text.units import Units
 from relook.uncertainty.readings import Reading
 from relook.uncertainty.samplers import sample_marginals
@@ -74,15 +74,15 @@ def test_no_alias_leads_back_to_its_true_facts(example):
     rows = "".join(f"Name{n},alias,N{n}\nName{n},type,kind{n}\n" for n in range(50))
     Path("examples/harbour/knowledge.csv").write_text(f"subject,predicate,object\n{rows}")
     write_shuffled()
-    shuffled = list(read_subjects(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
+    shuffled = list(read_entries(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
     assert [subject.aliases for subject in shuffled] == [[f"N{n}"] for n in range(50)]
     assert sum(("type", f"kind{n}") in s.facts for n, s in enumerate(shuffled)) < 5
 
 
 def test_shuffling_keeps_titles_and_facts_but_not_together(example):
     write_shuffled()
-    true = list(read_subjects(read_settings(layout.PARAMS).knowledge))
-    shuffled = list(read_subjects(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
+    true = list(read_entries(read_settings(layout.PARAMS).knowledge))
+    shuffled = list(read_entries(KnowledgeSettings(files=[str(SHUFFLED)], format="jsonl")))
     assert [subject.title for subject in shuffled] == [subject.title for subject in true]
     assert sorted(s.facts for s in shuffled) == sorted(s.facts for s in true)
     assert sum(one == other for one, other in zip(true, shuffled, strict=True)) < len(true) / 10
@@ -97,7 +97,7 @@ def test_pooled_snippets_keep_nothing_of_the_sentences_that_they_were_found_for(
     one.write_text(found_for("Secret", "Zed - a far - off port", "Ash") + found_for("Alone"))
     other.write_text(found_for("Hidden", "Marden - a ship", "Zed - a far - off port"))
     pool_snippets([one, other], pooled)
-    subjects = read_subjects(KnowledgeSettings(files=[str(pooled)], format="jsonl"))
+    subjects = read_entries(KnowledgeSettings(files=[str(pooled)], format="jsonl"))
     assert [(s.title, [value for _, value in s.facts]) for s in subjects] == [
         ("Ash", []),
         ("Marden", ["a ship"]),

@@ -6,8 +6,8 @@ from support import marked
 from relook.document import Document
 from relook.fusion.second_look import SecondLook
 from relook.fusion.training import swapped_examples
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
-from relook.knowledge.subjects import Subject
 from relook.models.families import new_model
 from relook.settings import EncoderSettings, FusionSettings, SampleSettings, Settings
 from relook.swapping.substitutes import substitutes
@@ -32,7 +32,7 @@ def index(tmp_path):
 
 @pytest.fixture
 def source(index):
-    return index(Subject(name, [("type", KINDS[kind])]) for kind in KINDS for name in names(kind))
+    return index(Entry(name, [("type", KINDS[kind])]) for kind in KINDS for name in names(kind))
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,8 @@ def test_a_lone_label_gets_only_its_own_kind(source):
 
 @pytest.mark.parametrize("sense", [" (1902)", "[船]", "\uff08船\uff09"])
 def test_a_subject_loses_its_sense_and_keeps_its_spelling(index, sense):
-    ships = [Subject(name.title() + sense, [("type", "ship")]) for name in names("ship")]
-    towns = [Subject(name, [("type", "town")]) for name in names("town")]
+    ships = [Entry(name.title() + sense, [("type", "ship")]) for name in names("ship")]
+    towns = [Entry(name, [("type", "town")]) for name in names("town")]
     assert substitutes(CORPUS, index(ships + towns), 0)["SHIP"] == names("Ship")
 
 
@@ -62,8 +62,8 @@ def test_a_subject_loses_its_sense_and_keeps_its_spelling(index, sense):
     [
         None,
         [],
-        [Subject(name, []) for name in names("ship")],
-        [Subject(name, [("type", KINDS[k])]) for k in KINDS for name in names(k, 17)],
+        [Entry(name, []) for name in names("ship")],
+        [Entry(name, [("type", KINDS[k])]) for k in KINDS for name in names(k, 17)],
     ],
     ids=["no knowledge", "empty", "no facts", "too few"],
 )
@@ -117,7 +117,7 @@ def test_every_name_in_an_excerpt_is_labelled_where_it_stands(tagger, parts):
 
 
 def test_swapped_texts_are_taught_with_their_own_labels_and_facts(tagger, index):
-    source = index([Subject("b", [("type", "ship")]), Subject("c", [("type", "place")])])
+    source = index([Entry("b", [("type", "ship")]), Entry("c", [("type", "place")])])
     look = SecondLook(tagger, source, 1, FusionSettings())
     swapped = [marked("[b|SHIP]"), Document(""), marked("[c|TOWN]")]
     examples = list(swapped_examples(look, tagger, swapped, SampleSettings()))

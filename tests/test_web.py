@@ -9,9 +9,9 @@ import pytest
 from support import loopback, marked
 
 import relook
+from relook.analysis.cases import predict_cases
 from relook.document import Hit
-from relook.evaluation.cases import predict_cases
-from relook.extractor.loading import load_looks
+from relook.inference.loading import load_looks
 from relook.knowledge import outages, web
 from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings

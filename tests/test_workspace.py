@@ -8,9 +8,9 @@ from support import CASES, ROOT, change, loopback, marked
 from relook.corpus.splits import assign_folds, cut_dev, take_sample
 from relook.document import Document
 from relook.errors import RelookError
-from relook.params import read_settings, read_yaml, setting_keys
 from relook.pipeline import fingerprints
 from relook.pipeline.layout import remove_unlisted_folds
+from relook.pipeline.params import read_settings, read_yaml, setting_keys
 from relook.settings import Settings, TrainSettings
 
 PARAMS = (ROOT / "params.yaml").read_text()

@@ -7,9 +7,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from relook.corpus.reader import read_corpus
-from relook.knowledge.base import read_subjects
+from relook.knowledge.base import read_entries
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
-from relook.knowledge.subjects import Subject
 from relook.pipeline.workspace import preset_changes
 from relook.settings import KnowledgeSettings, ReadingSettings
 
@@ -41,11 +41,11 @@ def build(folder: Path, data: Path, count: int) -> Path:
     return index
 
 
-def _subjects(data: Path) -> Iterator[Subject]:
+def _subjects(data: Path) -> Iterator[Entry]:
     """The real subjects, and then their facts again under titles made of two real ones."""
     files = preset_changes("msra", data)["knowledge.files"]
-    real, rng = list(read_subjects(KnowledgeSettings(files=files))), random.Random(0)
+    real, rng = list(read_entries(KnowledgeSettings(files=files))), random.Random(0)
     rng.shuffle(real)
     yield from real
     for subject in cycle(real):
-        yield Subject(subject.title + rng.choice(real).title, subject.facts)
+        yield Entry(subject.title + rng.choice(real).title, subject.facts)

@@ -17,9 +17,9 @@ from racing.workspaces import model_of
 import relook
 from relook.corpus.splits import take_sample
 from relook.document import Document, Entity
-from relook.evaluation.scores import entity_counts
+from relook.io import read_documents
+from relook.metrics import entity_counts
 from relook.pipeline import layout
-from relook.storage import read_documents
 
 Figures = dict[str, Any]
 Predict = Callable[[list[str]], Sequence[Document]]
@@ -40,7 +40,7 @@ def tuned_pipeline(workspace: Path, count: int) -> Figures:
 
 def bare_int8(workspace: Path, count: int) -> Figures:
     """ONNX Runtime's own dynamic quantisation. Only the encoder is timed; Relook does the rest."""
-    from relook.extractor.loading import load_looks
+    from relook.inference.loading import load_looks
 
     base = load_looks(model_of(workspace, "full"), "fp32").base
     base.encode = _stock_int8_encoder(base)
@@ -49,7 +49,7 @@ def bare_int8(workspace: Path, count: int) -> Figures:
 
 def first_look(workspace: Path, count: int) -> Figures:
     """Relook's base alone, in fp32: the F1 that the two profiles are held to."""
-    from relook.extractor.loading import load_looks
+    from relook.inference.loading import load_looks
 
     base = load_looks(model_of(workspace, "full"), "fp32").base
     return _timed(_base_alone(base), workspace, count)

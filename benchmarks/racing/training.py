@@ -12,15 +12,15 @@ import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from relook.corpus.splits import take_sample
+from relook.io import read_documents
 from relook.models.batches import pad
 from relook.models.families import new_model
 from relook.models.hardware import has_bfloat16
 from relook.models.model import Model
 from relook.models.rows import Example
-from relook.params import read_settings
 from relook.pipeline import layout
+from relook.pipeline.params import read_settings
 from relook.settings import Settings
-from relook.storage import read_documents
 from relook.training.first_look import first_look_examples
 from relook.training.loop import train
 

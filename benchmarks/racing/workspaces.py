@@ -11,11 +11,11 @@ from study.workspace import run_up_to
 
 from relook.corpus.reader import read_corpus
 from relook.corpus.splits import take_sample
-from relook.extractor.folder import read_model_manifest, write_model_manifest
-from relook.params import changed_params, read_settings
+from relook.inference.folder import read_model_manifest, write_model_manifest
+from relook.io import read_json, write_records
 from relook.pipeline import layout
+from relook.pipeline.params import changed_params, read_settings
 from relook.pipeline.workspace import Changes, create_workspace, preset_changes
-from relook.storage import read_json, write_records
 
 _BRIEF: Changes = {
     "folds": [0, 1],

@@ -11,14 +11,14 @@ from study.workspace import SCRATCH, changed, refuse_if_in_use, run_up_to
 
 from relook.document import Document
 from relook.errors import RelookError
-from relook.knowledge.base import read_subjects
-from relook.knowledge.subjects import Subject
+from relook.io import document_from, read_documents, read_json, write_records
+from relook.knowledge.base import read_entries
+from relook.knowledge.entries import Entry
 from relook.models.alignment import decode
 from relook.models.families import load_model
-from relook.params import changed_params, check_settings, read_settings
 from relook.pipeline import layout
+from relook.pipeline.params import changed_params, check_settings, read_settings
 from relook.pipeline.workspace import Changes
-from relook.storage import document_from, read_documents, read_json, write_records
 
 SHUFFLED = SCRATCH / "shuffled.jsonl"
 SNIPPETS = SCRATCH / "snippets.jsonl"
@@ -94,12 +94,12 @@ def run_arms(
 
 def write_shuffled() -> None:
     """Every title keeps its aliases, and gets another subject's other facts."""
-    subjects = list(read_subjects(read_settings(layout.PARAMS).knowledge))
+    subjects = list(read_entries(read_settings(layout.PARAMS).knowledge))
     if not subjects:
         raise RelookError(
             "there are no knowledge files to shuffle. Leave `shuffled` out of --arms."
         )
-    aliases = [[fact for fact in s.facts if Subject(s.title, [fact]).aliases] for s in subjects]
+    aliases = [[fact for fact in s.facts if Entry(s.title, [fact]).aliases] for s in subjects]
     others = [
         [f for f in s.facts if f not in own] for s, own in zip(subjects, aliases, strict=True)
     ]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from relook.analysis.intervals import Runs, paired_gain
 from relook.document import Document
-from relook.evaluation.scores import entity_counts
-from relook.evaluation.significance import Runs, paired_gain
+from relook.metrics import entity_counts
 
 
 def compare(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from relook.analysis.figures import sampler_scores
 from relook.document import Document
-from relook.evaluation.metrics import sampler_scores
-from relook.evaluation.scores import share
+from relook.metrics import share
 from relook.models.alignment import decode
 from relook.uncertainty.readings import Reading
 

@@ -8,7 +8,7 @@ from typing import Any
 from study.presets import SMALL
 
 from relook.errors import RelookError
-from relook.storage import read_json, write_json
+from relook.io import read_json, write_json
 
 Study = dict[str, Any]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from relook.io import write_records
 from relook.lines import read_lines
-from relook.storage import write_records
 
 _OPENING, _MARK = "<EOS>", " B-X"
 

@@ -8,10 +8,10 @@ from study.arms import SPLITS, run_arms
 from study.comparison import compare, table
 from study.workspace import changed
 
+from relook.io import read_documents
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.workspace import Changes
-from relook.storage import read_documents
 
 
 def run_study(

@@ -8,8 +8,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from relook.errors import RelookError
-from relook.params import changed_params, read_yaml
 from relook.pipeline import layout
+from relook.pipeline.params import changed_params, read_yaml
 from relook.pipeline.runner import run_pipeline
 from relook.pipeline.workspace import Changes, create_workspace
 

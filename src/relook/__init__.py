@@ -12,7 +12,7 @@ from relook.document import Document, Entity, Explanation, Hit, Relation
 from relook.errors import RelookError
 
 if TYPE_CHECKING:
-    from relook.extractor.extractor import Extractor
+    from relook.inference.extractor import Extractor
 
 __all__ = [
     "Document",
@@ -32,7 +32,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def load(path: str | os.PathLike[str]) -> "Extractor":
     """Open a model folder, such as `artifacts/model`, for prediction."""
     # Importing torch takes seconds, which `relook --help` should not pay.
-    from relook.extractor.extractor import Extractor
-    from relook.extractor.loading import load_looks
+    from relook.inference.extractor import Extractor
+    from relook.inference.loading import load_looks
 
     return Extractor(load_looks(Path(path)))

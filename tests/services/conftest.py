@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import pytest
 from support import ROOT, TINY_RUN, loopback, succeed
 
+from relook.io import replacing_file
 from relook.pipeline.workspace import create_workspace
-from relook.storage import replacing_file
 
 SERVICES = ("opensearch", "prefect", "mlflow")
 # The optimising compiler would cost more time than these few requests take.

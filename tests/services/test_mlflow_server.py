@@ -9,7 +9,7 @@ import requests
 from support import change, environment, succeed
 
 import relook
-from relook.storage import read_documents, read_json
+from relook.io import read_documents, read_json
 
 pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 

@@ -11,7 +11,7 @@ import pytest
 import requests
 from support import call, succeed
 
-from relook.storage import read_json
+from relook.io import read_json
 
 pytestmark = [pytest.mark.services, pytest.mark.xdist_group("prefect")]
 GPU_STAGES = {

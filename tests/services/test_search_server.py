@@ -12,14 +12,14 @@ from opensearchpy import OpenSearch
 from support import CASES, change, environment, loopback, read_lines_of_json, repro, succeed
 
 import relook
+from relook.io import read_documents, read_json
+from relook.knowledge.elasticsearch.indices import Indices
+from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source, read_manifest
-from relook.knowledge.server.indices import Indices
-from relook.knowledge.subjects import Subject
+from relook.pipeline.mlflow.registry import register
+from relook.pipeline.mlflow.store import mlflow_client
 from relook.pipeline.workspace import create_workspace
 from relook.settings import SourceSettings, TrackingSettings
-from relook.storage import read_documents, read_json
-from relook.tracking.registry import register
-from relook.tracking.store import mlflow_client
 
 pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 SECRET = {"RELOOK_SEARCH_USER": "relook", "RELOOK_SEARCH_PASSWORD": "s3cret-password"}
@@ -90,7 +90,7 @@ def test_the_top_three_agree_with_the_embedded_index(source, tmp_path):
 
     awkward = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
     names = dict.fromkeys([*(phrase(3) for _ in range(4000)), "a:b* AND (c", "长" * 20_000])
-    subjects = [Subject(name, [("alias", phrase(2)), ("about", phrase(12))]) for name in names]
+    subjects = [Entry(name, [("alias", phrase(2)), ("about", phrase(12))]) for name in names]
     queries = [*(phrase(3) for _ in range(300)), *awkward, "a:b* AND (c", "*", "\ud800"]
     build_index(subjects, tmp_path / "embedded")
     build_index(subjects, tmp_path / "server", SourceSettings(**source), "0" * 16)
@@ -137,7 +137,7 @@ def test_a_model_keeps_its_index_unless_it_follows_the_alias(cli, file, source, 
     cli(*swap, tmp_path / "following", "--follow")
     cli(*index, file("Ashvale,type,ship\n"))
     build_index(
-        [Subject("Ashvale", [])], tmp_path / "swept", SourceSettings(**source), "0" * 16, live=False
+        [Entry("Ashvale", [])], tmp_path / "swept", SourceSettings(**source), "0" * 16, live=False
     )
     sources = (open_source(tmp_path / name / "index") for name in ("pinned", "following"))
     assert [s.search(["Ashvale"], 1)[0][0].text for s in sources] == ["type port", "type ship"]
@@ -151,7 +151,7 @@ def test_cleaning_up_keeps_what_a_registered_model_needs(
     settings = SourceSettings(**source)
     registered, unused, live = (Indices(settings).name_for(digit * 16) for digit in "123")
     for digit in "123":
-        build_index([Subject("Ashvale", [])], tmp_path / digit, settings, digit * 16)
+        build_index([Entry("Ashvale", [])], tmp_path / digit, settings, digit * 16)
     foreign = admin.indices.create(index=f"{source['index']}-of-someone-else")["index"]
     cli("knowledge", "swap", folders / "marginal", tmp_path / "1", "--out", tmp_path / "model")
     store = servers.variables["MLFLOW_TRACKING_URI"]

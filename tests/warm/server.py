@@ -13,7 +13,7 @@ import sys
 import threading
 
 import relook.cli.main  # First, since it turns the libraries' telemetry off.
-from relook.tracking.store import _ENVIRONMENT as READ_BY_MLFLOW_ON_IMPORT
+from relook.pipeline.mlflow.store import _ENVIRONMENT as READ_BY_MLFLOW_ON_IMPORT
 
 
 def connection_in_a_fork(listener):

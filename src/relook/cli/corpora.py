@@ -7,11 +7,11 @@ import typer
 
 from relook.cli import options
 from relook.errors import RelookError
-from relook.evaluation.scores import relation_items, strict_scores
+from relook.io import to_json
+from relook.metrics import relation_items, strict_scores
 from relook.pipeline import layout
 from relook.pipeline.presets.catalogue import PRESETS, find_preset
 from relook.settings import ReadingSettings
-from relook.storage import to_json
 
 data = typer.Typer(help="Public corpora.", no_args_is_help=True)
 

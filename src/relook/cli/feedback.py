@@ -11,14 +11,14 @@ import typer
 from relook.cli import options
 from relook.corpus.unlabelled import InputFormat, read_inputs
 from relook.errors import RelookError, warn
+from relook.io import read_records, to_json
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.progress import say, tracked
-from relook.storage import read_records, to_json
 
 if TYPE_CHECKING:
     from relook.document import Document
-    from relook.extractor.looks import Looks
+    from relook.inference.looks import Looks
 
 Tool = Literal["label-studio", "doccano"]
 
@@ -38,9 +38,9 @@ def review(
     Also list, on standard error, the most frequent unsure names that the knowledge lacks.
     """
     encoding = options.reading(encoding).encoding
-    from relook.extractor.loading import load_looks
-    from relook.feedback.gaps import UnsureNames
-    from relook.feedback.ranking import DistinctTexts, uncertainty
+    from relook.analysis.active_learning import DistinctTexts, uncertainty
+    from relook.analysis.gaps import UnsureNames
+    from relook.inference.loading import load_looks
     from relook.knowledge.folder import open_source
     from relook.text.chunks import in_chunks
     from relook.uncertainty.readings import first_look
@@ -74,7 +74,7 @@ def audit(
     limit: Annotated[int, typer.Option(min=1, help="How many suspects.")] = 100,
 ) -> None:
     """List the entity labels in this workspace's training set that are most likely wrong."""
-    from relook.feedback.audit import likeliest_mistakes
+    from relook.analysis.label_errors import likeliest_mistakes
 
     settings = workspace_settings()
     files = [layout.guesses(fold) for fold in settings.folds]
@@ -106,7 +106,7 @@ def _read(
 def _write(
     to: Tool, looks: "Looks", documents: list["Document"], extras: dict[str, dict[str, Any]]
 ) -> None:
-    from relook.feedback.tasks import doccano_task, label_studio_config, label_studio_task
+    from relook.corpus.tasks import doccano_task, label_studio_config, label_studio_task
 
     relations = looks.base.relation_labels
     if fallback := next(filter(None, (document.fallback for document in documents)), None):

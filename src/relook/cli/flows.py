@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from relook.errors import RelookError
-from relook.params import parse_grid
+from relook.io import to_json
 from relook.pipeline import layout
+from relook.pipeline.params import parse_grid
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.summary import summary
-from relook.storage import to_json
 
 app = typer.Typer(help="The pipeline under Prefect.", no_args_is_help=True)
 
@@ -50,7 +50,7 @@ def sweep(
     local: Local = False,
 ) -> None:
     """Run every combination as a DVC experiment, and print a JSON line for each."""
-    from relook.orchestration.sweep import grid_points
+    from relook.pipeline.prefect.sweep import grid_points
 
     values = parse_grid(grid)
     grid_points(values)  # Refuses a wrong grid before Prefect starts.
@@ -67,7 +67,7 @@ def deploy(
 ) -> None:
     """Set up the Prefect server: pools, deployments, the schedule and crash detection."""
     _require_server()
-    from relook.orchestration import deploy as setup
+    from relook.pipeline.prefect import deploy as setup
 
     setup.deploy(cron or None, timezone)
     print("Next: `relook flow worker control` here, and `relook flow worker gpu` in each clone.")
@@ -80,7 +80,7 @@ def worker(
 ) -> None:
     """Start a worker: `control` in the workspace, `gpu` in a clone of its own."""
     _require_server()
-    from relook.orchestration.worker import run_worker
+    from relook.pipeline.prefect.worker import run_worker
 
     raise typer.Exit(run_worker(pool, device))
 

@@ -8,13 +8,13 @@ import typer
 
 from relook.cli import options
 from relook.errors import RelookError
+from relook.io import to_json
 from relook.json_lines import as_shape
-from relook.knowledge.base import read_subjects
+from relook.knowledge.base import read_entries
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest, knowledge_digest
 from relook.pipeline.plan import workspace_settings
 from relook.settings import KnowledgeFormat, KnowledgeSettings, SourceKind
-from relook.storage import to_json
 
 app = typer.Typer(help="Knowledge bases.", no_args_is_help=True)
 
@@ -24,7 +24,7 @@ Format = Annotated[KnowledgeFormat, typer.Option("--format", help="If the conten
 @app.command()
 def convert(files: list[Path], encoding: options.Encoding = "utf-8", kind: Format = "auto") -> None:
     """Print the files' subjects as JSON lines."""
-    for subject in read_subjects(_settings(files, encoding=encoding, format=kind), "--{}"):
+    for subject in read_entries(_settings(files, encoding=encoding, format=kind), "--{}"):
         print(to_json({"title": subject.title, "facts": subject.facts}))
 
 
@@ -49,7 +49,7 @@ def index(
         knowledge_digest(settings, map(content_digest, files or [])) if settings.is_server else ""
     )
     print(
-        f"{build_index(read_subjects(settings, '--{}'), out.resolve(), settings, digest)} in {out}"
+        f"{build_index(read_entries(settings, '--{}'), out.resolve(), settings, digest)} in {out}"
     )
 
 
@@ -74,8 +74,8 @@ def swap(
     follow: Annotated[bool, typer.Option("--follow", help="Also use each later build.")] = False,
 ) -> None:
     """Put other knowledge under a trained model, with no training."""
-    from relook.extractor.folder import swap_knowledge
-    from relook.extractor.loading import load_looks
+    from relook.inference.folder import swap_knowledge
+    from relook.inference.loading import load_looks
 
     load_looks(model)  # Refuses a damaged one.
     swap_knowledge(model, directory, out, follow=follow)
@@ -85,10 +85,10 @@ def swap(
 @app.command()
 def clean() -> None:
     """Remove this workspace's old server indices, except those that a registered model needs."""
+    from relook.knowledge.elasticsearch.indices import Indices
     from relook.knowledge.folder import read_manifest
-    from relook.knowledge.server.indices import Indices
-    from relook.tracking.registry import holder, needed_indices
-    from relook.tracking.store import mlflow_client
+    from relook.pipeline.mlflow.registry import holder, needed_indices
+    from relook.pipeline.mlflow.store import mlflow_client
 
     settings = workspace_settings()
     if not settings.knowledge.is_server:

@@ -12,8 +12,8 @@ import typer
 from relook.cli import options
 from relook.corpus.unlabelled import Input, read_inputs
 from relook.errors import RelookError, warn
+from relook.io import to_json
 from relook.lines import STANDARD_INPUT
-from relook.storage import to_json
 
 _MAX_BATCH = 256
 # They would speak of entities that are now replaced.
@@ -36,8 +36,8 @@ def predict(
     A bad line is reported and the rest go on; the exit code is then 1.
     """
     encoding = options.reading(encoding).encoding
-    from relook.extractor.explaining import explained
-    from relook.extractor.loading import load_looks
+    from relook.inference.explain import explained
+    from relook.inference.loading import load_looks
 
     looks = load_looks(model)
     failed = warned = False

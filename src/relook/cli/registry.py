@@ -6,8 +6,8 @@ from relook.pipeline.plan import workspace_settings
 
 def rollback() -> None:
     """Move the `champion` alias back to the version that the champion replaced."""
-    from relook.tracking.champion import roll_back
-    from relook.tracking.store import mlflow_client
+    from relook.pipeline.mlflow.champion import roll_back
+    from relook.pipeline.mlflow.store import mlflow_client
 
     tracking = workspace_settings().tracking
     if tracking.model is None:

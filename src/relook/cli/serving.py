@@ -30,7 +30,7 @@ def serve(
             warn(f"anyone who reaches {address} can read the model's facts. Set RELOOK_TOKEN.")
         import uvicorn
 
-        from relook.extractor.loading import load_looks
+        from relook.inference.loading import load_looks
         from relook.serving.app import create_app
 
         app = create_app(load_looks(model), token=token, max_body=max_body, max_queue=max_queue)

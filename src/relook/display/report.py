@@ -6,7 +6,7 @@ from typing import Any
 from relook.display.charts import Chart, picture
 from relook.display.markup import render
 from relook.display.scoreboard import verdict
-from relook.storage import document_from
+from relook.io import document_from
 
 
 def render_report(run: dict[str, Any], details: dict[str, Any], charts: Iterable[Chart]) -> str:

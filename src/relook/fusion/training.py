@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from relook.document import Document, Hit
-from relook.evaluation.scores import entity_counts
 from relook.fusion.inputs import question_row
 from relook.fusion.second_look import Asked, SecondLook, blend_all
+from relook.metrics import entity_counts
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example

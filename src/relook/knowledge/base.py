@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from relook.knowledge.entries import Entry, Statement, gather
 from relook.knowledge.files import read_statements
-from relook.knowledge.subjects import Statement, Subject, gather
 from relook.settings import KnowledgeSettings
 
 
@@ -17,6 +17,6 @@ def all_statements(
         )
 
 
-def read_subjects(settings: KnowledgeSettings, setting: str = "knowledge.{}") -> Iterator[Subject]:
+def read_entries(settings: KnowledgeSettings, setting: str = "knowledge.{}") -> Iterator[Entry]:
     """Facts of one title merge, whichever files they come from."""
     return gather(all_statements(settings, setting))

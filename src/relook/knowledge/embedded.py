@@ -11,15 +11,15 @@ import tantivy
 from tantivy import DocAddress, Occur, Query
 
 from relook.document import Hit
+from relook.io import read_json
+from relook.knowledge.entries import Entry
 from relook.knowledge.fields import NAME_FIELDS, name_matches, query_terms, ranked, searchable
 from relook.knowledge.source import drawn_numbers
-from relook.knowledge.subjects import Subject
-from relook.storage import read_json
 
 _CACHED_QUERIES = 4096
 
 
-def build_embedded(subjects: Iterable[Subject], folder: Path) -> int:
+def build_embedded(subjects: Iterable[Entry], folder: Path) -> int:
     """Index the subjects in an empty folder, and count them."""
     count = 0
     writer = tantivy.Index(_schema(), str(folder)).writer(256_000_000, num_threads=1)
@@ -92,7 +92,7 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-def _document(subject: Subject) -> tantivy.Document:
+def _document(subject: Entry) -> tantivy.Document:
     document = tantivy.Document()
     for field, values in searchable(subject).items():
         for value in values:

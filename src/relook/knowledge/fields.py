@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relook.document import Hit
-from relook.knowledge.subjects import Subject
+from relook.knowledge.entries import Entry
 from relook.knowledge.terms import fold, search_terms, without_sense
 
 MAX_QUERY_TERMS = 512
@@ -12,7 +12,7 @@ MAX_QUERY_TERMS = 512
 NAME_FIELDS = ("title", "folded_title", "bare_title", "aliases")
 
 
-def searchable(subject: Subject) -> dict[str, list[str]]:
+def searchable(subject: Entry) -> dict[str, list[str]]:
     """The values of the name fields and of `terms`."""
     folded = fold(subject.title)
     bare = without_sense(folded)

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 
 from relook.errors import RelookError, warn
 from relook.json_lines import as_shape, holds_json, looks_like_json_object, parse_json
+from relook.knowledge.entries import Fact, Statement
 from relook.knowledge.layout import Table, find_table
-from relook.knowledge.subjects import Fact, Statement
 from relook.knowledge.tables import Row, filled_width, read_rows
 from relook.lines import line_error, read_lines
 from relook.settings import KnowledgeFormat

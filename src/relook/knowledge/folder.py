@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from relook.errors import RelookError
+from relook.io import read_json, replacing, write_json
+from relook.knowledge.elasticsearch.indices import Indices
+from relook.knowledge.elasticsearch.search import ServerIndex
 from relook.knowledge.embedded import EmbeddedIndex, build_embedded
+from relook.knowledge.entries import Entry
 from relook.knowledge.outages import RestingSource
-from relook.knowledge.server.indices import Indices
-from relook.knowledge.server.search import ServerIndex
 from relook.knowledge.source import KnowledgeSource
-from relook.knowledge.subjects import Subject
 from relook.knowledge.web import WebSearch
 from relook.progress import counted
 from relook.settings import Section, SourceSettings
-from relook.storage import read_json, replacing, write_json
 
 INDEX_FORMAT = 1
 _MANIFEST = "index.json"
@@ -37,7 +37,7 @@ class IndexManifest(Section):
 
 
 def build_index(
-    subjects: Iterable[Subject],
+    subjects: Iterable[Entry],
     folder: Path,
     settings: SourceSettings | None = None,
     digest: str = "",
@@ -98,7 +98,7 @@ def _is_empty_or_an_index(folder: Path) -> bool:
 
 
 def _build_remote(
-    subjects: Iterable[Subject], settings: SourceSettings, digest: str, live: bool
+    subjects: Iterable[Entry], settings: SourceSettings, digest: str, live: bool
 ) -> IndexManifest:
     remote = SourceSettings(**settings.model_dump(include=set(SourceSettings.model_fields)))
     if remote.source == "web":

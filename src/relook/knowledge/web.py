@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 
 from relook.document import Hit
 from relook.errors import warn
+from relook.io import read_json, replacing_file, write_json
 from relook.knowledge.outages import TIMEOUT, WEB_RATE, PassingError, may_pass, pace, patiently
 from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
-from relook.storage import read_json, replacing_file, write_json
 
 CACHE_FORMAT = 1
 MAX_QUERY_CHARACTERS = 200

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from relook.errors import RelookError
+from relook.io import read_json
 from relook.settings import EncoderSettings, Settings
-from relook.storage import read_json
 
 
 class Size(NamedTuple):

@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from relook.document import Entity
+from relook.io import read_json, write_json
 from relook.models.alignment import Outcome
 from relook.models.arithmetic import attending, scoring
 from relook.models.batches import by_length, pad
@@ -25,12 +26,11 @@ from relook.models.passes import PassSize
 from relook.models.paths import Scores
 from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example, Row
 from relook.models.tags import TagSet
-from relook.storage import read_json, write_json
 from relook.text.units import Splitter, UnitKind, Units
 from relook.text.windows import Window, cut_windows
 
 if TYPE_CHECKING:
-    from relook.models.int8.runtime import Int8Encoder
+    from relook.models.runtime import Int8Encoder
 
 INT8_FILE = "encoder-int8.onnx"
 
@@ -112,7 +112,7 @@ class Model(nn.Module, ABC):
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         weights = load_file(folder / "model.safetensors")
         if int8:
-            from relook.models.int8.runtime import Int8Encoder  # Training needs no ONNX Runtime.
+            from relook.models.runtime import Int8Encoder  # Training needs no ONNX Runtime.
 
             exported = Int8Encoder(folder / INT8_FILE)
             widths = exported.widths or widths_of(empty_encoder(folder))

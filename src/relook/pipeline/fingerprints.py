@@ -14,7 +14,7 @@ _PACKAGE = Path(__file__).parents[1]
 # These shape no output by themselves: DVC tracks the settings' values and the paths.
 _NEUTRAL = {
     "relook.settings",
-    "relook.params",
+    "relook.pipeline.params",
     "relook.pipeline.layout",
     "relook.pipeline.resuming",
     "relook.errors",

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from relook.corpus.checks import Splits, label_counts, plain_splitter
-from relook.corpus.corpus import load_splits, load_unlabelled
 from relook.document import Document
 from relook.knowledge.base import all_statements
-from relook.knowledge.server.indices import Indices
-from relook.knowledge.subjects import Subject
+from relook.knowledge.elasticsearch.indices import Indices
+from relook.knowledge.entries import Entry
 from relook.knowledge.terms import fold, without_sense
 from relook.knowledge.web import WebSearch
 from relook.models.encoder_size import check_encoders
 from relook.models.span.schema import find_schema
 from relook.settings import KnowledgeSettings, Settings
+from relook.training.checks import Splits, label_counts, plain_splitter
+from relook.training.data import load_splits, load_unlabelled
 from relook.training.estimate import training_seconds
 
 # Keeps the check to seconds, however large the knowledge is.
@@ -59,7 +59,7 @@ def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
     statements = all_statements(knowledge)
     for title, facts in islice(statements, _MAX_KNOWLEDGE_ROWS):
         folded = fold(title)
-        unknown -= {folded, without_sense(folded), *map(fold, Subject(title, facts).aliases)}
+        unknown -= {folded, without_sense(folded), *map(fold, Entry(title, facts).aliases)}
     partly = f" in its first {_MAX_KNOWLEDGE_ROWS:,} rows" if next(statements, None) else ""
     for name, names in mentions.items():
         known = sum(mention not in unknown for mention in names)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from relook.errors import RelookError
-from relook.knowledge.server.indices import Indices
-from relook.params import read_settings, read_yaml
+from relook.io import read_json
+from relook.knowledge.elasticsearch.indices import Indices
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import code_digests, content_digest, knowledge_digest
+from relook.pipeline.params import read_settings, read_yaml
 from relook.settings import KnowledgeSettings, Settings
-from relook.storage import read_json
 
 WORKSPACE_FORMAT = 2
 _NEW_IN_FORMAT_2 = ("profile", "fast", "package")

@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from relook.extractor.folder import read_model_manifest
-from relook.params import read_yaml
+from relook.inference.folder import read_model_manifest
+from relook.io import read_json
 from relook.pipeline import layout
+from relook.pipeline.params import read_yaml
 from relook.settings import Settings
-from relook.storage import read_json
 
 # Those that decide how quick int8 and bf16 are.
 _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16", "amx_int8", "neon")

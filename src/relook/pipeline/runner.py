@@ -9,12 +9,12 @@ import sysconfig
 import time
 
 from relook.errors import RelookError
+from relook.io import write_json
 from relook.memory import keep_freed_memory
 from relook.pipeline import layout
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware
 from relook.pipeline.summary import PRINTED_LATER, summary
-from relook.storage import write_json
 
 
 def run_pipeline(arguments: list[str]) -> int:

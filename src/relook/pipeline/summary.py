@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from relook.display.scoreboard import score_table
+from relook.io import read_documents, read_json
 from relook.pipeline import layout
-from relook.storage import read_documents, read_json
 
 # Set by `relook run`, which prints the summary itself, below DVC's closing lines.
 PRINTED_LATER = "_RELOOK_SUMMARY_PRINTED_LATER"

@@ -8,8 +8,8 @@ from typing import Any
 
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
-from relook.params import changed_params
 from relook.pipeline import layout
+from relook.pipeline.params import changed_params
 from relook.pipeline.presets.catalogue import find_preset
 from relook.settings import ReadingSettings, Settings
 from relook.text.units import is_unspaced

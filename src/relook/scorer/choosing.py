@@ -7,7 +7,7 @@ from statistics import median
 
 from relook.document import Document
 from relook.errors import warn
-from relook.evaluation.scores import entity_items, share
+from relook.metrics import entity_items, share
 from relook.scorer.weights import Scorer
 
 

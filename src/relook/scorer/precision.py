@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from relook.document import Document
 from relook.errors import RelookError
-from relook.evaluation.scores import Counts, entity_items
+from relook.metrics import Counts, entity_items
 
 Point = dict[str, float]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from relook.document import Document, Entity
-from relook.evaluation.scores import entity_items
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.terms import fold
+from relook.metrics import entity_items
 from relook.scorer.features import look_up_names, span_features
 from relook.scorer.logistic import BIAS, Features, Weights, fit, log_odds
 from relook.scorer.rivals import BLEND, FIRST, Contest

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import chain
 
 from relook.document import Document
-from relook.evaluation.scores import entity_counts
 from relook.fusion.second_look import Answer, Asked, SecondLook, blend_all
 from relook.knowledge.source import KnowledgeSource
+from relook.metrics import entity_counts
 from relook.models.model import Model
 from relook.progress import tracked
 from relook.scorer.choosing import Trial

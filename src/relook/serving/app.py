@@ -15,11 +15,11 @@ from pydantic import BaseModel
 
 from relook.display.markup import render
 from relook.document import Document
-from relook.extractor.looks import Looks
+from relook.inference.looks import Looks
+from relook.io import to_json
 from relook.serving.batcher import Batcher, Job
 from relook.serving.gate import Extraction, Gate
 from relook.serving.monitoring import Monitor
-from relook.storage import to_json
 
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _REFUSALS: dict[int | str, dict[str, Any]] = {

@@ -8,8 +8,8 @@ from itertools import islice
 from fastapi import HTTPException
 
 from relook.document import Document
-from relook.extractor.explaining import explained
-from relook.extractor.looks import Looks
+from relook.inference.explain import explained
+from relook.inference.looks import Looks
 from relook.serving.monitoring import Monitor
 
 # Enough to fill the encoder's passes, and little enough that the first request waits briefly.

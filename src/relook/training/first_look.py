@@ -8,7 +8,7 @@ import torch
 
 from relook.document import Document
 from relook.errors import warn
-from relook.evaluation.scores import overall_f1
+from relook.metrics import overall_f1
 from relook.models.alignment import decode
 from relook.models.model import Model
 from relook.models.rows import Example

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from relook.errors import RelookError
-from relook.storage import replacing_file
+from relook.io import replacing_file
 from relook.training.stepper import Stepper
 
 

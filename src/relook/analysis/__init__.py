@@ -1,0 +1,1 @@
+"""What is learnt from predictions: figures, errors, intervals, texts to label, wrong labels."""

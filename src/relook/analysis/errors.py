@@ -1,0 +1,102 @@
+"""What went wrong, for the report: kinds of confusion, and passages to read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from relook.analysis.cases import Case
+from relook.document import Document, Entity
+from relook.metrics import Item, entity_items, relation_items
+from relook.text.overlaps import overlap_search
+
+_EXAMPLES_A_KIND = 200
+_WHOLE_CHARACTERS = 600
+_CONTEXT_CHARACTERS = 150
+_FACT_CHARACTERS = 500
+
+
+def confusions(cases: Sequence[Case]) -> list[dict[str, Any]]:
+    """Each missed entity against the wrong one in its place, the most frequent kind first."""
+    kinds = Counter[tuple[str | None, str | None, bool]]()
+    for case in cases:
+        spurious = _absent(case.final, case.gold)
+        near, unpaired = overlap_search(spurious), set(spurious)
+        for missed in _absent(case.gold, case.final):
+            edges = (missed.start, missed.end)
+            rivals = [((e.start, e.end) != edges, e) for e in near(*edges) if e in unpaired]
+            moved, rival = min(rivals, default=(False, None))
+            unpaired.discard(rival)
+            kinds[missed.label, rival.label if rival else None, moved] += 1
+        kinds.update((None, entity.label, False) for entity in sorted(unpaired))
+    return [
+        {"gold": gold, "predicted": predicted, "moved": moved, "count": count}
+        for (gold, predicted, moved), count in kinds.most_common()
+    ]
+
+
+def examples(cases: Sequence[Case], *, relations: bool) -> dict[str, Any]:
+    """The first passages of each kind, and how many more there are."""
+    chosen, seen = [], Counter[str]()
+    for number, case in enumerate(cases, 1):
+        gold = case.gold if relations else replace(case.gold, relations=[])
+        before, after = (_items(guess) ^ _items(gold) for guess in (case.first, case.final))
+        kinds = {"fixed": before - after, "broken": after - before, "still wrong": before & after}
+        for kind, wrong in kinds.items():
+            for start, end in _passages(wrong, len(gold.text)):
+                seen[kind] += 1
+                if seen[kind] <= _EXAMPLES_A_KIND:
+                    views = {"gold": gold, "first": case.first, "final": case.final}
+                    parts = {name: _cut(view, start, end).to_dict() for name, view in views.items()}
+                    cut = parts["gold"]["text"] != gold.text
+                    chosen.append({"kind": kind, "number": number, "cut": cut, "views": parts})
+    left_out = {kind: n - _EXAMPLES_A_KIND for kind, n in seen.items() if n > _EXAMPLES_A_KIND}
+    return {"examples": chosen, "left_out": left_out}
+
+
+def _absent(document: Document, other: Document) -> list[Entity]:
+    present = entity_items(other)
+    return [e for e in document.entities if (e.label, e.start, e.end) not in present]
+
+
+def _items(document: Document) -> set[Item]:
+    """Each entity and relation, as its label and then the entities that it is made of."""
+    return {(entity[0], entity) for entity in entity_items(document)} | relation_items(document)
+
+
+def _passages(wrong: set[Item], length: int) -> Iterator[tuple[int, int]]:
+    """Ranges of characters that show every error, with some text on either side."""
+    context = length if length <= _WHOLE_CHARACTERS else _CONTEXT_CHARACTERS
+    shown = 0
+    for start, end in sorted((min(e[1] for e in es), max(e[2] for e in es)) for _, *es in wrong):
+        if end > shown:
+            shown = end + context
+            yield max(start - context, 0), shown
+
+
+def _cut(document: Document, start: int, end: int) -> Document:
+    """The part of a document that lies within a range."""
+
+    def within(item: Any) -> bool:
+        return start <= item.start and item.end <= end
+
+    kept = [number for number, entity in enumerate(document.entities) if within(entity)]
+    renumbered = {old: new for new, old in enumerate(kept)}
+    entities = (document.entities[number] for number in kept)
+    return Document(
+        text=document.text[start:end],
+        entities=[replace(e, start=e.start - start, end=e.end - start) for e in entities],
+        relations=[
+            replace(link, head=renumbered[link.head], tail=renumbered[link.tail])
+            for link in document.relations
+            if link.head in renumbered and link.tail in renumbered
+        ],
+        explanations=[
+            replace(why, facts=[replace(hit, text=_shortened(hit.text)) for hit in why.facts])
+            for why in filter(within, document.explanations or [])
+        ],
+    )
+
+
+def _shortened(fact: str) -> str:
+    return fact if len(fact) <= _FACT_CHARACTERS else f"{fact[:_FACT_CHARACTERS]}…"

@@ -1,1 +1,0 @@
-"""The saved model and its predict path."""

@@ -1,0 +1,1 @@
+"""All that `predict` runs, and the model folder that it reads."""

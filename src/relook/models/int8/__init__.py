@@ -1,1 +1,0 @@
-"""Encoders in 8-bit integers, for ONNX Runtime on a CPU."""

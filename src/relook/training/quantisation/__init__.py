@@ -1,0 +1,1 @@
+"""Exporting encoders in 8-bit integers, for ONNX Runtime on a CPU."""
