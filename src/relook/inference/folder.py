@@ -94,8 +94,6 @@ def read_model_manifest(folder: Path) -> Manifest:
             "`relook run` writes one to artifacts/model."
         )
     written = read_json(folder / _MANIFEST)
-    if isinstance(written, dict) and written.get("format_version") in (1, 2, 3, 4):
-        written["format_version"] = 5  # The keys that they lack change nothing by default.
     if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
         raise RelookError(
             f"{folder}: the model has format {written.get('format_version')}, and this Relook "
