@@ -6,13 +6,18 @@ from typing import Any
 
 @dataclass(frozen=True, order=True)
 class Entity:
-    """A labelled mention. Offsets are code points, end exclusive. Only predictions have a score."""
+    """A labelled mention. Offsets are code points, end exclusive. Only predictions have a score.
+
+    `id` and `name` are those of the knowledge's entry that it is linked to, if any.
+    """
 
     start: int
     end: int
     label: str
     text: str
     score: float | None = None
+    id: str | None = None
+    name: str | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -69,7 +74,10 @@ class Document:
         if self.fallback:
             record["fallback"] = self.fallback
         if self.explanations is not None:
-            record["explanations"] = [asdict(explanation) for explanation in self.explanations]
+            record["explanations"] = [
+                asdict(explanation, dict_factory=_without_unset_links)
+                for explanation in self.explanations
+            ]
         return record
 
     def _repr_html_(self) -> str:
@@ -81,4 +89,8 @@ class Document:
 
 def _record(item: Entity | Relation) -> dict[str, Any]:
     left_out = ("text", "score") if item.score is None else ()
-    return {name: value for name, value in vars(item).items() if name not in left_out}
+    return {k: value for k, value in vars(item).items() if k not in left_out and value is not None}
+
+
+def _without_unset_links(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in fields if value is not None or key not in ("id", "name")}

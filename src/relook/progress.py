@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -13,6 +14,10 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 _SECONDS_BETWEEN_COUNTS = 5
 
 Item = TypeVar("Item")
+
+# Prediction calls this between an encoder's passes, holding no lock. A server lets other
+# requests go first there, or raises to drop the work.
+between_passes: ContextVar[Callable[[], None]] = ContextVar("between_passes", default=lambda: None)
 
 
 def say(message: str) -> None:

@@ -67,8 +67,15 @@ CorpusFormat = Literal[
     "cluener",
     "genia",
     "tokens",
+    "spacy",
+    "prodigy",
+    "duie",
+    "cmeee",
+    "gliner",
+    "pubtator",
 ]
-OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]
+OffsetUnit = Literal["auto", "code-points", "utf-16", "crlf-once", "utf-16-crlf-once", "graphemes"]
+KeepOrDrop = Literal["auto", "keep", "drop"]
 KnowledgeFormat = Literal["auto", "triples", "names", "jsonl"]
 Task = Literal["tagger", "span"]
 Precision = Literal["auto", "fp32", "int8"]
@@ -88,10 +95,12 @@ class ReadingSettings(Section):
     token_column: Count | None = None
     tag_column: Count | None = None
     tag_names: list[str] | None = None
+    empty_texts: KeepOrDrop = "auto"
+    unchanged_guesses: KeepOrDrop = "auto"
 
 
 class DataSettings(ReadingSettings):
-    train: str
+    train: str | Annotated[list[str], Field(min_length=1)]
     dev: str | None = None
     test: str | None = None
     unlabelled: list[str] = []
@@ -99,6 +108,10 @@ class DataSettings(ReadingSettings):
     train_limit: Count | None = None
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     seed: Seed | None = None
+
+    @property
+    def train_files(self) -> list[str]:
+        return [self.train] if isinstance(self.train, str) else self.train
 
 
 class SourceSettings(Section):
@@ -121,10 +134,21 @@ class SourceSettings(Section):
         return self
 
 
+class ColumnSettings(Section):
+    """Which column of a table means what: its heading, or its number from 1."""
+
+    name: str | Count | None = None
+    id: str | Count | None = None
+    type: str | Count | None = None
+    aliases: str | Count | list[str | Count] | None = None
+    ignore: list[str | Count] = []
+
+
 class KnowledgeSettings(SourceSettings):
     files: list[str] = []
     format: KnowledgeFormat = "auto"
     encoding: Encoding = "utf-8"
+    columns: ColumnSettings = ColumnSettings()
 
     @model_validator(mode="after")
     def _reads_its_files(self) -> Self:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from relook.chunks import in_chunks
 from relook.document import Document
 from relook.inference.explain import explained
 from relook.inference.looks import Looks, Trace
@@ -10,7 +11,6 @@ from relook.metrics import entity_items
 from relook.models.alignment import decode
 from relook.models.span.relations import link
 from relook.progress import tracked
-from relook.text.chunks import in_chunks
 from relook.uncertainty.readings import Reading
 
 

@@ -1,7 +1,7 @@
 """Training labels that the fold models, which never saw them, disagree with."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from heapq import nlargest
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Suspect(NamedTuple):
             "score": round(self.score, 4),
             "kind": self.kind,
             "number": self.number,
-            **{name: entity and asdict(entity) for name, entity in both.items()},
+            **{name: entity and _fields(entity) for name, entity in both.items()},
             "passage": self.text[max(start, 0) : end],
             "passage_start": max(start, 0),
         }
@@ -77,3 +77,7 @@ def _kind(label: Entity, rival: Entity | None) -> str:
     if rival is None:
         return "spurious"
     return "label" if (rival.start, rival.end) == (label.start, label.end) else "boundary"
+
+
+def _fields(entity: Entity) -> dict[str, Any]:
+    return {name: getattr(entity, name) for name in ("start", "end", "label", "text", "score")}

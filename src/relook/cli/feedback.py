@@ -40,9 +40,9 @@ def review(
     encoding = options.reading(encoding).encoding
     from relook.analysis.active_learning import DistinctTexts, uncertainty
     from relook.analysis.gaps import UnsureNames
+    from relook.chunks import in_chunks
     from relook.inference.loading import load_looks
     from relook.knowledge.folder import open_source
-    from relook.text.chunks import in_chunks
     from relook.uncertainty.readings import first_look
 
     looks = load_looks(model)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from relook.chunks import size_problem
 from relook.document import Document, Entity, Relation
 from relook.errors import RelookError, warn
-from relook.text.chunks import size_problem
 
 
 class Mention(NamedTuple):

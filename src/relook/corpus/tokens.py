@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 
 from relook.corpus.records import Mention, check_ranges
-from relook.text.units import is_unspaced
+from relook.tokenization import is_unspaced
 
 
 def choose_joint(sentences: Iterable[Sequence[str]]) -> str:

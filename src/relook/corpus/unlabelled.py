@@ -6,10 +6,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
+from relook.chunks import size_problem
 from relook.errors import RelookError
 from relook.json_lines import json_values, parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
-from relook.text.chunks import size_problem
 
 # Broken JSON too, so that it is reported and not tagged as text.
 _JSON_OPENING = re.compile(r"""\s*+(\[?\s*\{\s*["'}]|\[\s*$)""")

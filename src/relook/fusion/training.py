@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from relook.chunks import in_chunks
 from relook.document import Document, Hit
 from relook.fusion.inputs import question_row
 from relook.fusion.second_look import Asked, SecondLook, blend_all
@@ -13,7 +14,6 @@ from relook.models.model import Model
 from relook.models.rows import Example
 from relook.progress import tracked
 from relook.settings import FusionSettings, SampleSettings, Settings
-from relook.text.chunks import in_chunks
 from relook.text.units import Units
 from relook.training.loop import train
 from relook.training.state import Trained

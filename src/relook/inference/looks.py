@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from relook.chunks import MAX_TEXT_CHARACTERS, in_chunks
 from relook.document import Document, Entity, Hit
 from relook.fusion.second_look import Asked, SecondLook, blend_all
-from relook.knowledge.source import KnowledgeSource, SourceError
+from relook.knowledge.source import KnowledgeSource, OutageError
 from relook.models.model import Model
 from relook.models.span.relations import link
 from relook.scorer.deciding import clash_of, decide
@@ -13,7 +14,6 @@ from relook.scorer.features import Names, look_up_names
 from relook.scorer.rivals import Contest, contest, no_contest
 from relook.scorer.weights import Scorer
 from relook.settings import SampleSettings
-from relook.text.chunks import MAX_TEXT_CHARACTERS, in_chunks
 from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import Reading, first_look
 
@@ -61,7 +61,7 @@ class Looks:
             try:
                 contests, hits = self._look_again(asked)
                 names = look_up_names(self.knowledge, (r for c in contests for r in c.rivals))
-            except SourceError as error:
+            except OutageError as error:
                 if not fall_back:
                     raise
                 outage = f"first look only: {error}"

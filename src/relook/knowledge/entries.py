@@ -33,6 +33,11 @@ _SUMMARY_PREDICATES = {"description", "abstract", "baiducard", "描述"}
 class Entry:
     title: str
     facts: list[Fact]
+    id: str | None = None
+
+    @property
+    def types(self) -> list[str]:
+        return [value for key, value in self.facts if key.casefold() in _TYPE_PREDICATES]
 
     @property
     def aliases(self) -> list[str]:

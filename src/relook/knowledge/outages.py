@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from relook.document import Hit
 from relook.errors import RelookError
-from relook.knowledge.source import KnowledgeSource, SourceError
+from relook.knowledge.source import KnowledgeSource, OutageError
 
 PAUSES = (0.5, 1.0, 2.0)
 REST_SECONDS = 60
@@ -16,10 +16,6 @@ _RETRY_SECONDS = 15  # So that time-outs do not add up.
 TIMEOUT, WEB_RATE = "RELOOK_SEARCH_TIMEOUT", "RELOOK_WEB_RATE"
 
 Result = TypeVar("Result")
-
-
-class PassingError(SourceError):
-    """A failure that may be gone at the next try."""
 
 
 def may_pass(status: int) -> bool:
@@ -40,7 +36,7 @@ def patiently(request: Callable[[], Result]) -> Result:
     for pause in PAUSES:
         try:
             return request()
-        except PassingError:
+        except OutageError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(pause)
@@ -59,10 +55,10 @@ class RestingSource:
         self, queries: Sequence[str], limit: int, *, by_name: bool = False
     ) -> list[list[Hit]]:
         if queries and time.monotonic() < self._rests_until:
-            raise SourceError(self._failure)
+            raise OutageError(self._failure)
         try:
             return self._source.search(queries, limit, by_name=by_name)
-        except SourceError as error:
+        except OutageError as error:
             self._failure, self._rests_until = str(error), time.monotonic() + REST_SECONDS
             raise
 

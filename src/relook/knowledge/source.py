@@ -9,7 +9,11 @@ from relook.errors import RelookError
 
 
 class SourceError(RelookError):
-    """The source cannot answer now."""
+    """The source refuses, and will until someone mends its address, its index or a password."""
+
+
+class OutageError(SourceError):
+    """The source cannot answer now, and may at the next try."""
 
 
 class KnowledgeSource(Protocol):

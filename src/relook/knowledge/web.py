@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from relook.document import Hit
 from relook.errors import warn
 from relook.io import read_json, replacing_file, write_json
-from relook.knowledge.outages import TIMEOUT, WEB_RATE, PassingError, may_pass, pace, patiently
-from relook.knowledge.source import SourceError
+from relook.knowledge.outages import TIMEOUT, WEB_RATE, may_pass, pace, patiently
+from relook.knowledge.source import OutageError, SourceError
 from relook.settings import SourceSettings
 
 CACHE_FORMAT = 1
@@ -121,7 +121,7 @@ class WebSearch:
                         raise SourceError(f"{self._name} sent over 10 MB. Check its address.")
                 return body
         except requests.RequestException as error:  # Its message would hold the user's text.
-            raise PassingError(
+            raise OutageError(
                 f"{self._name} does not answer ({type(error).__name__}). "
                 f"Start it, or check its address and {TIMEOUT}."
             ) from error
@@ -132,7 +132,7 @@ class WebSearch:
             429: f"Lower {WEB_RATE}, or switch its limiter off",
         }.get(status, "Check its address")
         if status != 200:
-            kind = PassingError if may_pass(status) else SourceError
+            kind = OutageError if may_pass(status) else SourceError
             raise kind(f"{self._name} answered with status {status}. {advice}.")
 
 

@@ -26,6 +26,7 @@ from relook.models.passes import PassSize
 from relook.models.paths import Scores
 from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example, Row
 from relook.models.tags import TagSet
+from relook.progress import between_passes
 from relook.text.units import Splitter, UnitKind, Units
 from relook.text.windows import Window, cut_windows
 
@@ -214,7 +215,10 @@ class Model(nn.Module, ABC):
         batches = [[rows[index] for index in group] for group in groups]
         with scoring(self.device, in_bfloat16=self.in_bfloat16):
             # No result is waited for, so each batch is made while a GPU reads the one before.
-            results = [self._score_together(b).to("cpu", non_blocking=True) for b in batches]
+            results = []
+            for batch in batches:
+                between_passes.get()()
+                results.append(self._score_together(batch).to("cpu", non_blocking=True))
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         scores = {}

@@ -12,7 +12,7 @@ from relook.pipeline import layout
 from relook.pipeline.params import changed_params
 from relook.pipeline.presets.catalogue import find_preset
 from relook.settings import ReadingSettings, Settings
-from relook.text.units import is_unspaced
+from relook.tokenization import is_unspaced
 
 _FILES = {
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from relook.chunks import in_chunks
 from relook.document import Document
 from relook.fusion.second_look import Answer, Asked, SecondLook, blend_all
 from relook.knowledge.source import KnowledgeSource
@@ -18,7 +19,6 @@ from relook.scorer.rivals import Contest, contest, no_contest
 from relook.scorer.training import fit_calibration, fit_combination
 from relook.scorer.weights import Scorer
 from relook.settings import Settings
-from relook.text.chunks import in_chunks
 from relook.uncertainty.questions import ask
 from relook.uncertainty.readings import first_look
 

@@ -11,10 +11,10 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
+from relook.chunks import size_problem
 from relook.errors import RelookError
 from relook.json_lines import as_shape, parse_json
 from relook.serving.monitoring import Monitor
-from relook.text.chunks import size_problem
 
 MAX_TEXTS = 1000
 _UPLOAD_SECONDS = 30

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+from relook.chunks import MAX_TEXT_CHARACTERS
 from relook.corpus.reader import read_corpus
 from relook.corpus.splits import assign_folds, cut_dev, sentence_key, take_sample
 from relook.corpus.unlabelled import read_inputs
@@ -10,7 +11,6 @@ from relook.document import Document
 from relook.errors import RelookError, warn
 from relook.progress import say
 from relook.settings import Settings
-from relook.text.chunks import MAX_TEXT_CHARACTERS
 from relook.training.checks import check_splits
 
 # The teacher's scores for all of it are held in memory.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from relook.chunks import in_chunks
 from relook.document import Document
 from relook.models.alignment import decode
 from relook.models.model import Model
@@ -11,7 +12,6 @@ from relook.models.span.relations import relation_examples
 from relook.progress import tracked
 from relook.settings import Settings
 from relook.swapping.texts import swapped_corpus
-from relook.text.chunks import in_chunks
 from relook.text.units import Splitter
 from relook.training.first_look import dev_scorer
 from relook.training.loop import train

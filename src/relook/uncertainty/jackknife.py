@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from relook.chunks import in_chunks
 from relook.document import Document, Entity
 from relook.io import read_json
 from relook.models.families import load_teacher
 from relook.progress import progress_bar
 from relook.settings import SampleSettings
-from relook.text.chunks import in_chunks
 from relook.uncertainty.components import Component, novel_components, units_in
 from relook.uncertainty.questions import Question, ask
 from relook.uncertainty.readings import Reading, first_look

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from relook.chunks import MAX_TEXT_CHARACTERS, size_problem
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
 from relook.errors import RelookError
 from relook.lines import check_decoded, line_error, open_text, read_lines
-from relook.text.chunks import MAX_TEXT_CHARACTERS, size_problem
 
 _SPAN = re.compile(r"(T\S*)\s+(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 _RELATION = re.compile(r"(R\S*)\s+(\S+) [^\s:]+:(\S+) [^\s:]+:(\S+)\s*")

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from relook.errors import RelookError
-from relook.knowledge.outages import TIMEOUT, PassingError, may_pass, pace, patiently
-from relook.knowledge.source import SourceError
+from relook.knowledge.outages import TIMEOUT, may_pass, pace, patiently
+from relook.knowledge.source import OutageError, SourceError
 from relook.settings import SourceSettings
 
 API_KEY, USER, PASSWORD, CA_FILE = (
@@ -42,12 +42,12 @@ class Connection:
         detail = " ".join(detail.split())[:300]
         if not isinstance(status, int):
             advice = f"Start it, or check its address, {TIMEOUT} and {CA_FILE}"
-            return PassingError(f"{self.name} does not answer ({detail}). {advice}.")
+            return OutageError(f"{self.name} does not answer ({detail}). {advice}.")
         if status in (401, 403):
             advice = f"Check {API_KEY}, or {USER} and {PASSWORD}"
             return SourceError(f"{self.name} refused access ({detail}). {advice}.")
         if may_pass(status):
-            return PassingError(f"{self.name} is failing ({detail}). Try again later.")
+            return OutageError(f"{self.name} is failing ({detail}). Try again later.")
         advice = "Check that it is that kind of server, and that the index has been built"
         return SourceError(f"{self.name} refused a request ({detail}). {advice}.")
 
