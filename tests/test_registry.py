@@ -47,7 +47,7 @@ def test_the_champion_moves_only_to_a_better_model_and_back(cli, client, folders
         }
 
     # The champion is perfect on its own long training text, and the other model on the new text.
-    other = ROOT / "tests/stored/model-1"
+    other = ROOT / "tests/stored/model-5"
     seen = labelled_by(folders / "marginal", TEXT * 20)
     write_records(tmp_path / "train", [seen])
     write_records(tmp_path / "dev", [{"text": "other", "entities": []}])

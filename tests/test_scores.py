@@ -7,6 +7,7 @@ from support import lattice_of, marked
 
 from relook.analysis.figures import calibration_error, corrected_by_gold, count_valuable
 from relook.document import Document, Entity
+from relook.metrics import Counts, link_counts
 from relook.models.alignment import decode
 from relook.text.units import Units
 from relook.uncertainty.readings import Reading
@@ -47,6 +48,16 @@ def test_score_refuses_files_of_other_texts(cli, file, texts, cause):
     result = cli("score", gold, file([Document(text).to_dict() for text in texts], "guess"))
     assert result.code == 1
     assert cause in result.err
+
+
+def test_links_are_counted_on_rightly_found_mentions_only():
+    def document(*links):
+        return Document("x" * 9, [Entity(n, n + 1, label, "x", id=id) for n, label, id in links])
+
+    gold = document((0, "A", "1"), (1, "A", "2"), (2, "A", "3"), (3, "A", None), (4, "A", None))
+    guess = document((0, "A", "1"), (1, "A", "9"), (2, "A", None), (3, "A", "4"), (4, "A", None))
+    missed, mislabelled = document((0, "A", "1"), (1, "A", "2")), document((0, "B", "1"))
+    assert link_counts([gold, missed], [guess, mislabelled]) == Counts(1, 3, 3)
 
 
 def test_calibration_error():

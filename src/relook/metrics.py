@@ -66,6 +66,19 @@ def entity_counts(gold: Iterable[Document], predicted: Iterable[Document]) -> Co
     return count(gold, predicted, entity_items)[0]
 
 
+def link_counts(gold: Iterable[Document], predicted: Iterable[Document]) -> Counts:
+    """Of the ids on rightly found mentions. A gold mention with no id should get none."""
+    correct = found = wanted = 0
+    for truth, guess in zip(gold, predicted, strict=True):
+        ids = {(e.label, e.start, e.end): e.id for e in truth.entities}
+        for entity in guess.entities:
+            if (mention := (entity.label, entity.start, entity.end)) in ids:
+                found += entity.id is not None
+                wanted += ids[mention] is not None
+                correct += entity.id is not None and entity.id == ids[mention]
+    return Counts(correct, found, wanted)
+
+
 def overall_f1(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
     """Of entities and relations counted together."""
     return count(gold, predicted, lambda d: entity_items(d) | relation_items(d))[0].f1

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import relook
 from relook.corpus.splits import sentence_hash
 from relook.document import Document
 from relook.errors import RelookError
@@ -72,8 +73,6 @@ def _score_both(model: Path, champion: Any, dev: Path) -> tuple[float, float]:
 
 
 def _score(model: Path, gold: list[Document]) -> float:
-    from relook.analysis.cases import trace_labelled  # torch is slow to import.
-    from relook.inference.loading import load_looks
+    from relook.analysis.evaluation import predict_corpus  # torch is slow to import.
 
-    traces = trace_labelled(load_looks(model), gold, "compare")
-    return overall_f1(gold, (trace.final for trace in traces))
+    return overall_f1(gold, predict_corpus(relook.load(model), gold, "compare"))
