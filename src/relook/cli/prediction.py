@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+import relook
 from relook.cli import options
 from relook.corpus.unlabelled import Input, read_inputs
 from relook.errors import RelookError, warn
@@ -16,6 +17,7 @@ from relook.io import to_json
 from relook.lines import STANDARD_INPUT
 
 _MAX_BATCH = 256
+_BAD_INPUT, _OUTAGE = 1, 3
 # They would speak of entities that are now replaced.
 _OUTDATED = ("relations", "fallback", "explanations")
 
@@ -33,28 +35,27 @@ def predict(
 ) -> None:
     """Find entities and relations in text lines, or in JSON lines with a `text`.
 
-    A bad line is reported and the rest go on; the exit code is then 1.
+    A bad line is reported and the rest go on; the exit code is then 1. It is 3 if the knowledge
+    source was down, so that some texts got only the first look.
     """
     encoding = options.reading(encoding).encoding
-    from relook.inference.explain import explained
-    from relook.inference.loading import load_looks
-
-    looks = load_looks(model)
+    extractor = relook.load(model)
     failed = warned = False
-    for batch in _as_they_come(read_inputs(source, encoding, kind, looks.max_characters)):
+    for batch in _as_they_come(read_inputs(source, encoding, kind, extractor.max_characters)):
         records = [record for record in batch if isinstance(record, dict)]
-        for record, trace in zip(records, looks.trace(r["text"] for r in records), strict=True):
+        documents = extractor.predict([record["text"] for record in records], explain=explain)
+        for record, document in zip(records, documents, strict=True):
             kept = {key: value for key, value in record.items() if key not in _OUTDATED}
-            print(to_json(kept | (explained(trace) if explain else trace.final).to_dict()))
-            if trace.final.fallback and not warned:
-                warn(f"records marked `fallback` got the {trace.final.fallback}")
+            print(to_json(kept | document.to_dict()))
+            if document.fallback and not warned:
+                warn(f"records marked `fallback` got the {document.fallback}")
                 warned = True
         sys.stdout.flush()
         for error in batch:
             if isinstance(error, RelookError):
                 print(f"error: {error}", file=sys.stderr)
                 failed = True
-    raise typer.Exit(int(failed))
+    raise typer.Exit(_BAD_INPUT if failed else _OUTAGE if warned else 0)
 
 
 def _as_they_come(inputs: Iterator[Input]) -> Iterator[list[Input]]:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+import relook
 from relook.errors import RelookError, warn
 from relook.progress import say
 
@@ -16,6 +17,10 @@ def serve(
     model: Path,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that a proxy sends as Host. May be repeated."),
+    ] = None,
     max_body: Annotated[int, typer.Option(min=1, help="In bytes; more gets 413.")] = 1_000_000,
     max_queue: Annotated[int, typer.Option(min=1, help="Open requests; more get 429.")] = 64,
 ) -> None:
@@ -26,14 +31,17 @@ def serve(
     token = _token()
     with _listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        if not token and not ip_address(address).is_loopback:
+        local = ip_address(address).is_loopback
+        if not token and not local:
             warn(f"anyone who reaches {address} can read the model's facts. Set RELOOK_TOKEN.")
         import uvicorn
 
-        from relook.inference.loading import load_looks
         from relook.serving.app import create_app
 
-        app = create_app(load_looks(model), token=token, max_body=max_body, max_queue=max_queue)
+        hosts = [host, *(allow_host or [])] if local or allow_host else None
+        app = create_app(
+            relook.load(model), token=token, hosts=hosts, max_body=max_body, max_queue=max_queue
+        )
         say(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 

@@ -1,11 +1,13 @@
 """What a request must pass before the model sees it. Every refusal is quick, and says why."""
 
 import asyncio
+import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,6 +20,9 @@ from relook.serving.monitoring import Monitor
 
 MAX_TEXTS = 1000
 _UPLOAD_SECONDS = 30
+_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
+
+Result = TypeVar("Result")
 
 
 class Extraction(BaseModel):
@@ -29,15 +34,30 @@ class Extraction(BaseModel):
 
 @dataclass
 class Gate:
+    """`hosts` are the names that it answers to beside loopback's own. None allows any."""
+
     token: str | None
+    hosts: Collection[str] | None
     max_body: int
     max_queue: int
     max_characters: int
     monitor: Monitor
     _open: int = 0
 
+    def check_host(self, header: str, offered: str) -> None:
+        """A web page can point its own name at loopback, and then read what is served there."""
+        name = _host_name(header)
+        if self.hosts is None or _LOOPBACK.fullmatch(name) or name in map(_host_name, self.hosts):
+            return
+        if not (self.token and self.trusts(offered)):
+            remedy = f"If that is your proxy's name, start it with --allow-host {name}."
+            raise HTTPException(403, f"this server does not answer to the host {name!r}. {remedy}")
+
+    def trusts(self, offered: str) -> bool:
+        return not self.token or secrets.compare_digest(offered.encode(), self.token.encode())
+
     def check_token(self, offered: str) -> None:
-        if self.token and not secrets.compare_digest(offered.encode(), self.token.encode()):
+        if not self.trusts(offered):
             problem = "the token is missing or wrong. Send `Authorization: Bearer TOKEN`."
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
 
@@ -89,3 +109,20 @@ class Gate:
             raise HTTPException(
                 413, f"over the limit of {self.max_body:,} bytes. Send less at once."
             )
+
+
+async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
+    """Cancels the work if the client leaves, which is all that can follow a body."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise HTTPException(499, "the client has left.")
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
+
+
+def _host_name(header: str) -> str:
+    return re.sub(r"\.?(:\d*)?$", "", header.lower())

@@ -20,7 +20,9 @@ class Monitor:
             "relook_batch_requests", "Requests a batch", buckets=(1, 2, 4, 8, 16, 32), registry=own
         )
 
-    def count_batch(self, answers: Sequence[Sequence[Document]]) -> None:
-        self._batches.observe(len(answers))
-        self._texts.inc(sum(map(len, answers)))
-        self._fallbacks.inc(sum(bool(d.fallback) for documents in answers for d in documents))
+    def count_batch(self, requests: int) -> None:
+        self._batches.observe(requests)
+
+    def count_answer(self, documents: Sequence[Document]) -> None:
+        self._texts.inc(len(documents))
+        self._fallbacks.inc(sum(bool(document.fallback) for document in documents))
