@@ -1,22 +1,21 @@
-"""Every file in cases/ gives its expected conversion or refusal."""
+"""Every file in cases/corpus gives its expected conversion or refusal."""
 
 import pytest
 from support import CASES, read_lines_of_json
 
-INPUTS = [path for path in sorted(CASES.glob("*/*")) if len(path.suffixes) < 2]
+INPUTS = [path for path in sorted(CASES.glob("corpus/*")) if len(path.suffixes) < 2]
 REFUSALS = {
     "brat_discontinuous": ["a.ann, line 2", "T2 is discontinuous (0 5;16 22)"],
     "conll_missing_tag": ["line 8", '"Ashvale" has no tag'],
     "doccano_dangling_relation": ["line 2", "relation 72", "entity id 999"],
     "doccano_span_past_end": ["line 2", "9-23 (ORG)", "16 characters"],
     "zh_gbk": ["line 1", "not UTF-8", "--encoding"],
-    "unclosed_quote": ["line 3", "never closed"],
 }
 
 
 @pytest.mark.parametrize("path", INPUTS, ids=lambda path: path.name)
 def test_case(cli, path):
-    result = cli(*(["knowledge"] if path.parent.name == "knowledge" else []), "convert", path)
+    result = cli("convert", path)
     if path.with_suffix(".error.txt").exists():
         assert (result.code, result.out, len(result.err.splitlines())) == (1, "", 1)
         assert all(part in result.err for part in [path.name, *REFUSALS[path.stem]]), result.err

@@ -4,7 +4,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -51,6 +51,17 @@ def open_text(
         raise RelookError(
             f"{path}: cannot be read ({cause}). Check the path and the file."
         ) from error
+
+
+def unpacked_size(path: Path, limit: int) -> int:
+    """A file's bytes once decompressed, counted until they pass `limit`. A pipe has none."""
+    if not path.is_file():
+        return 0
+    stored, size = path.stat().st_size, 0
+    with suppress(*READ_ERRORS), xopen(path, "rb", threads=0) as file:  # Reading reports those.
+        while max(stored, size) <= limit and (block := file.read(1 << 20)):
+            size += len(block)
+    return max(stored, size)
 
 
 def numbered_lines(file: IO[str], source: Path | str) -> Iterator[tuple[int, str]]:

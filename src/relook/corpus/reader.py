@@ -19,10 +19,11 @@ from relook.corpus.tokens import choose_joint, join_tokens
 from relook.document import Document
 from relook.errors import RelookError
 from relook.json_lines import Placed, holds_json, json_values
-from relook.lines import read_lines
+from relook.lines import read_lines, unpacked_size
 from relook.settings import CorpusFormat, ReadingSettings, setting_name
 
-MAX_CORPUS_CHARACTERS = 500_000_000
+# Once unpacked. A corpus is held in memory.
+MAX_CORPUS_BYTES = 500_000_000
 
 
 class Corpus(NamedTuple):
@@ -30,10 +31,17 @@ class Corpus(NamedTuple):
     documents: list[Document]
 
 
-def read_corpus(path: Path, settings: ReadingSettings, setting: str = "data.{}") -> Corpus:
-    """`setting` is a template for how the user names an option."""
+def read_corpus(
+    path: Path,
+    settings: ReadingSettings,
+    setting: str = "data.{}",
+    lines: Iterable[tuple[int, str]] | None = None,
+) -> Corpus:
+    """`setting` is a template for how the user names an option. `lines` are the file's, if open."""
     remarks = Remarks()
-    kind, records = _read_records(path, settings, remarks, setting)
+    files = [*path.rglob("*.txt"), *path.rglob("*.ann")] if path.is_dir() else [path]
+    _check_size(sum(unpacked_size(file, MAX_CORPUS_BYTES) for file in files), path)
+    kind, records = _read_records(path, lines, settings, remarks, setting)
     if not records:
         remarks.show()
         raise RelookError(f"{path}: there are no labelled texts in it. Check the file.")
@@ -53,12 +61,16 @@ def read_corpus(path: Path, settings: ReadingSettings, setting: str = "data.{}")
 
 
 def _read_records(
-    path: Path, settings: ReadingSettings, remarks: Remarks, setting: str
+    path: Path,
+    lines: Iterable[tuple[int, str]] | None,
+    settings: ReadingSettings,
+    remarks: Remarks,
+    setting: str,
 ) -> tuple[CorpusFormat, list[Record]]:
     kind, encoding_setting = settings.format, setting_name(setting, "encoding")
     if kind == "brat" or (kind == "auto" and (path.is_dir() or path.suffix == ".ann")):
         return "brat", list(read_brat(path, settings.encoding, remarks, encoding_setting))
-    rest = _within_limit(read_lines(path, settings.encoding, encoding_setting), path)
+    rest = _within_limit(lines or read_lines(path, settings.encoding, encoding_setting), path)
     opening = list(islice(dropwhile(lambda numbered: not numbered[1].strip(), rest), 10))
     lines = chain(opening, rest)
     if kind == "auto" and not holds_json(opening, path):
@@ -87,12 +99,15 @@ def _read_records(
 
 
 def _within_limit(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[tuple[int, str]]:
-    """A corpus is held in memory."""
+    """A pipe's size is not known beforehand."""
     size = 0
     for number, line in lines:
-        size += len(line) + 1
-        if size > MAX_CORPUS_CHARACTERS:
-            raise RelookError(
-                f"{path}: over {MAX_CORPUS_CHARACTERS:,} characters. Use a part of it."
-            )
+        _check_size(size := size + len(line) + 1, path)
         yield number, line
+
+
+def _check_size(size: int, path: Path) -> None:
+    if size > MAX_CORPUS_BYTES:
+        raise RelookError(
+            f"{path}: over the limit of {MAX_CORPUS_BYTES:,} bytes for a corpus. Use a part of it."
+        )

@@ -23,10 +23,11 @@ def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int
     data = settings.data
     seed = settings.seed if data.seed is None else data.seed
     splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
-    for name, path in (("train", data.train), ("dev", data.dev), ("test", data.test)):
-        if path is not None:
-            kind, splits[name] = read_corpus(Path(path), data)
-            say(f"{path}: {kind} format, {len(splits[name]):,} texts")
+    for name, paths in (("train", data.train_files), ("dev", [data.dev]), ("test", [data.test])):
+        for path in filter(None, paths):
+            kind, documents = read_corpus(Path(path), data)
+            splits[name] += documents
+            say(f"{path}: {kind} format, {len(documents):,} texts")
     if data.dev is None:
         splits["train"], splits["dev"] = cut_dev(splits["train"], data.dev_share, seed)
     if data.train_limit is not None:
@@ -46,8 +47,8 @@ def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> li
         warn("data.unlabelled is used only with `profile: fast`.")
     labelled = {sentence_key(document) for split in splits.values() for document in split}
     labels = len({entity.label for document in splits["train"] for entity in document.entities})
-    a_unit = labels * (settings.span.max_length if settings.task == "span" else 4) + 1
-    limit = min(MAX_UNLABELLED_CHARACTERS, _MAX_SCORES // a_unit)
+    a_token = labels * (settings.span.max_length if settings.task == "span" else 4) + 1
+    limit = min(MAX_UNLABELLED_CHARACTERS, _MAX_SCORES // a_token)
     texts, room, encoding = [], limit, settings.data.encoding
     for path in map(Path, settings.data.unlabelled):
         found = []

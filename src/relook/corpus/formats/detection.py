@@ -1,12 +1,27 @@
 """A corpus file's format, from its content."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from relook.corpus.formats.aste import ASTE_LINE
 from relook.corpus.records import Remarks
+from relook.corpus.tagging import is_tag
 from relook.errors import RelookError
 from relook.json_lines import Placed
 from relook.settings import CorpusFormat
+
+
+def is_labelled(lines: Sequence[str]) -> bool:
+    """Whether lines that could be plain text are a corpus: nearly all end in tags, with an O."""
+    filled = [line for line in lines if line.strip() and not line.startswith(("# ", "-DOCSTART-"))]
+    if any(map(ASTE_LINE.fullmatch, filled)):
+        return True
+    rows = [re.split(r"[\s,;|\x02]+", line.strip()) for line in filled]
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    columns = zip(*(cells[1:] for cells in rows if len(cells) == width), strict=True)
+    return any("O" in cells and sum(map(is_tag, cells)) > 0.6 * len(rows) for cells in columns)
 
 
 def json_format(values: Sequence[Placed], remarks: Remarks, setting: str) -> CorpusFormat:
