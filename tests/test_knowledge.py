@@ -107,7 +107,7 @@ def test_several_files_merge_and_their_conversion_reads_back(cli, file):
         (written("{},{},{}") + '"Old Salt" Inn,type,inn\n', "line 4: not valid CSV"),
         (written("{},{},{}").encode("utf-16"), "--encoding"),
         ("a" * 1001, "over 1,000 characters"),
-        ([{"name": "Ashvale"}], "line 1: title is missing"),
+        ([{"town": "Ashvale"}], "line 1: no `title` or `name` among the keys (town)"),
         ("\n", "empty"),
         ("subject,predicate,object\n", "no row has all its fields"),
         ("subject,predicate\nAshvale,type\n", "line 1: the header has no object column"),

@@ -118,12 +118,12 @@ def _workbook(file: IO[bytes], path: Path) -> Iterator[Sheet]:
     with _reading(path, "a damaged or locked workbook, or another Office file", CalamineError):
         workbook = CalamineWorkbook.from_filelike(file)
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
-            cells = sheet.to_python(skip_empty_area=False)
             try:
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
                 merged = sheet.merged_cell_ranges
             except MergedCellsNotSupported:  # OpenDocument
-                merged = []
+                sheet, merged = workbook.get_sheet_by_name(name, load_merged_cells=False), []
+            cells = sheet.to_python(skip_empty_area=False)
             for (top, left), (bottom, _) in merged:  # A merged cell speaks for each of its rows.
                 for row in cells[top + 1 : bottom + 1]:
                     row[left : left + 1] = cells[top][left : left + 1]

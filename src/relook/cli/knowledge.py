@@ -25,7 +25,7 @@ Format = Annotated[KnowledgeFormat, typer.Option("--format", help="If the conten
 def convert(files: list[Path], encoding: options.Encoding = "utf-8", kind: Format = "auto") -> None:
     """Print the files' subjects as JSON lines."""
     for subject in read_entries(_settings(files, encoding=encoding, format=kind), "--{}"):
-        print(to_json({"title": subject.title, "facts": subject.facts}))
+        print(to_json(subject.to_dict()))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Facts gathered into one document a subject."""
+"""Entries, and how the rows that speak of one are gathered."""
 
 import json
 import sqlite3
@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
+from typing import Any
 
 from relook.errors import RelookError
+
+MAX_TITLE_CHARACTERS = 1_000
 
 Fact = tuple[str, str]
 # A title with what one row of a file says of it. A bare name has no facts.
@@ -24,9 +27,31 @@ _ALIAS_PREDICATES = {
     "简称",
     "全称",
     "中文名",
+    "synonym",
+    "synonyms",
+    "同义词",
 }
 _TYPE_PREDICATES = {"type", "instance of", "is a", "tag", "baidutag", "标签", "类型"}
 _SUMMARY_PREDICATES = {"description", "abstract", "baiducard", "描述"}
+
+# An entry with ids is known by its first row. Every table numbers its own rows from 1, so a plain
+# number joins rows within its `scope` only, or rows that also share their title.
+_OWNERS = """
+CREATE TABLE identified (run INTEGER PRIMARY KEY, title TEXT, entry INTEGER);
+INSERT INTO identified SELECT run, title, min(first) OVER (PARTITION BY id, scope) FROM (
+    SELECT rowid AS run, title, id, scope, min(rowid) OVER (PARTITION BY title, id) AS first
+    FROM runs WHERE id NOT NULL
+);
+CREATE TABLE sole (title TEXT PRIMARY KEY, entry INTEGER);
+INSERT INTO sole
+    SELECT title, min(entry) FROM identified GROUP BY title HAVING min(entry) = max(entry);
+"""
+_IN_ORDER = """
+SELECT min(runs.rowid) OVER (PARTITION BY coalesce(identified.entry, sole.entry, runs.title)),
+    runs.title, id, facts
+FROM runs LEFT JOIN identified ON run = runs.rowid LEFT JOIN sole ON sole.title = runs.title
+ORDER BY 1, runs.rowid
+"""
 
 
 @dataclass(frozen=True)
@@ -52,30 +77,52 @@ class Entry:
         ordered = sorted(values, key=_reading_order)
         return "; ".join(f"{predicate} {', '.join(values[predicate])}" for predicate in ordered)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"title": self.title, **({"id": self.id} if self.id else {}), "facts": self.facts}
 
-def gather(statements: Iterable[Statement]) -> Iterator[Entry]:
-    """Subjects and their distinct facts, in order of first appearance.
 
-    A subject's rows may lie far apart in a file larger than memory, so SQLite sorts them on disk.
+def check_title(title: str, place: str) -> str:
+    if len(title) > MAX_TITLE_CHARACTERS:
+        problem = f"the name has over {MAX_TITLE_CHARACTERS:,} characters. Shorten it."
+        raise RelookError(f"{place}: {problem}")
+    return title
+
+
+def gather(tables: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
+    """The tables' rows as whole entries with distinct facts, in order of first appearance.
+
+    Rows that share an id merge. A row with no id joins the one entry of its title, if there is
+    only one. An entry's rows may lie far apart in a file larger than memory, so SQLite sorts them.
     """
+    encode = json.JSONEncoder(ensure_ascii=False).encode
     with _scratch_database() as database:
-        database.execute("CREATE TABLE runs (title TEXT, facts TEXT)")
+        database.execute("CREATE TABLE runs (title TEXT, id TEXT, scope INTEGER, facts TEXT)")
         database.executemany(
-            "INSERT INTO runs VALUES (?, ?)",
+            "INSERT INTO runs VALUES (?, ?, ?, ?)",
             (
                 (
                     title,
-                    json.dumps([fact for _, facts in run for fact in facts], ensure_ascii=False),
+                    key,
+                    number if key and key.isdigit() else None,
+                    encode([fact for row in run for fact in row.facts]),
                 )
-                for title, run in groupby(statements, itemgetter(0))
+                for number, rows in enumerate(tables)
+                for (title, key), run in groupby(rows, attrgetter("title", "id"))
             ),
         )
-        rows = database.execute(
-            "SELECT title, facts FROM runs ORDER BY min(rowid) OVER (PARTITION BY title), rowid"
-        )
-        for title, runs in groupby(rows, itemgetter(0)):
-            facts = (tuple(fact) for _, run in runs for fact in json.loads(run))
-            yield Entry(title, list(dict.fromkeys(facts)))
+        database.executescript(_OWNERS)
+        for _, runs in groupby(database.execute(_IN_ORDER), itemgetter(0)):
+            yield _merged(list(runs))
+
+
+def _merged(runs: list[tuple[int, str, str | None, str]]) -> Entry:
+    """The first title that has the id stays, and the others become aliases."""
+    _, title, key, _ = next((run for run in runs if run[2]), runs[0])
+    facts: list[Fact] = []
+    for _, other, _, written in runs:
+        facts += [("alias", other)] * (other != title)
+        facts += map(tuple, json.loads(written))
+    return Entry(title, list(dict.fromkeys(facts)), key)
 
 
 @contextmanager

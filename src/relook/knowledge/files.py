@@ -1,110 +1,149 @@
-"""Knowledge files as statements: triples, name lists and JSON lines of descriptions."""
+"""A knowledge file, whatever its format, as parts whose rows are entries."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from relook.errors import RelookError, warn
-from relook.json_lines import as_shape, holds_json, looks_like_json_object, parse_json
-from relook.knowledge.entries import Fact, Statement
-from relook.knowledge.layout import Table, find_table
-from relook.knowledge.tables import Row, filled_width, read_rows
-from relook.lines import line_error, read_lines
-from relook.settings import KnowledgeFormat
+from relook.json_lines import holds_json
+from relook.knowledge.columns import Column, storable
+from relook.knowledge.entries import Entry, Statement
+from relook.knowledge.header import find_header
+from relook.knowledge.layout import find_layout, is_prose, own_headings
+from relook.knowledge.records import Records, is_json_list, read_json
+from relook.knowledge.rows import row_entries
+from relook.knowledge.tables import SAMPLE_ROWS, Line, Table, open_lines, sheet_tables, text_table
+from relook.lines import line_error
+from relook.settings import KnowledgeSettings
+from relook.sheets import cell_text, holds_sheets
 
-MAX_TITLE_CHARACTERS = 1_000
-_SAMPLE_LINES = 200
-_FREQUENCY = re.compile(r"[\d.]+\W?")
-_LINK_MARKUP = re.compile("</?a>")  # CN-DBpedia
+# Text that is no table, and whose lines would pass for names.
+_OTHER_FORMATS = {
+    "an OBO ontology": r"format-version: *\d|\[Term\]\s*\nid:",
+    "RDF (Turtle)": r"@(prefix|base) |(?i:prefix) +\w*: *<",
+    "RDF (N-Triples)": r"<\w+:\S+>\s+<\w+:\S+>\s+\S.*\.\s*$",
+    "XML or HTML": r"\s*<(\?xml|!(?i:doctype) \w+[ >]|html\b|rdf:RDF)|\A<(\w+)[^<>]*>\s*<\w",
+    "an OWL ontology": r"Prefix\(\w*:=|Ontology[(:] ?<",
+    "an SQL dump": r"CREATE TABLE .*\(|INSERT INTO .*VALUES",
+    "a CC-CEDICT dictionary": r"# CC-CEDICT",
+    "MeSH in ASCII": r"\*NEWRECORD$",
+    "YAML": r"[\w-]+:\s*\n *(- |  \w+:)|\A(---\n)?- \w+: ",
+}
+_DATE = re.compile(r".{0,40}\b\d{4}[-./]\d\d?[-./]\d\d?")
+_HAN = re.compile("[\u4e00-\u9fff]")
+_JIEBA_TAG = "[a-z]|n[rstzw]|nr(?:t|fg)|[av][dgn]|eng"
+_JIEBA = re.compile(rf"(.+?)(?: +\d+(?: +([A-Za-z_]+))?| +({_JIEBA_TAG}))?")
+_NOTES = re.compile(r"(?i)read ?me|notes?|instructions?|about|change ?log|.{0,2}说明|备注")
 
 
-class _Description(BaseModel, extra="allow"):
-    title: str = Field(pattern=r"\S", max_length=MAX_TITLE_CHARACTERS)
-    text: str | None = None
-    aliases: list[str] | None = None
-    facts: list[Fact] = []
+@dataclass(frozen=True)
+class Part:
+    """A file, or one sheet of it. Its rows are read only as they are asked for."""
+
+    place: str
+    columns: list[Column]
+    rows: Iterator[Entry]
+
+
+def read_parts(path: Path, settings: KnowledgeSettings, setting: str) -> Iterator[Part]:
+    """`setting` is a template for how the user names an option, such as `knowledge.{}`."""
+    if holds_sheets(path):
+        parts = (_table_part(t, settings, setting) for t in sheet_tables(path) if not _is_notes(t))
+        if (first := next(parts, None)) is None:
+            raise RelookError(f"{path}: no sheet holds names. Add some, or leave the file out.")
+        yield from chain([first], parts)
+        return
+    sample, lines = open_lines(path, settings.encoding, setting.format("encoding"))
+    if settings.format in ("auto", "jsonl") and (is_json_list(sample) or holds_json(sample, path)):
+        yield _json_part(path, sample, lines, settings, setting)
+    elif settings.format == "jsonl":
+        raise line_error(path, sample[0][0], "not JSON lines. Write one object on each line.")
+    else:
+        yield _table_part(_text_table(path, sample, lines, settings), settings, setting)
 
 
 def read_statements(
-    path: Path, *, kind: KnowledgeFormat = "auto", encoding: str = "utf-8", setting: str
+    path: Path, settings: KnowledgeSettings | None = None, *, setting: str
 ) -> Iterator[Statement]:
-    """`setting` is a template for how the user names an option, such as `knowledge.{}`."""
-    rest = read_lines(path, encoding, setting.format("encoding"))
-    first = next(((number, line) for number, line in rest if line.strip()), None)
-    if first is None:
-        raise RelookError(f"{path}: the file is empty. Add facts to it, or leave it out.")
-    sample = [first, *islice(rest, _SAMPLE_LINES)]
-    lines = chain(sample, rest)
-    if kind == "jsonl" or (kind == "auto" and holds_json(sample, path)):
-        if not looks_like_json_object(first[1]):
-            raise line_error(path, first[0], "not JSON lines. Write one object on each line.")
-        return _descriptions(lines, path)
-    table = find_table(sample, kind, path)
-    rows = read_rows(((n, line) for n, line in lines if n > table.header), table.separator, path)
-    return _table_statements(rows, table, path, setting)
+    for part in read_parts(path, settings or KnowledgeSettings(), setting):
+        yield from ((row.title, row.facts) for row in part.rows)
 
 
-def _descriptions(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Statement]:
-    left_out = set()
-    for number, line in lines:
+def _table_part(table: Table, settings: KnowledgeSettings, setting: str) -> Part:
+    layout = find_layout(table, settings, setting.format("format"))
+    return Part(table.place, layout.columns, row_entries(table, layout, setting.format("format")))
+
+
+def _is_notes(table: Table) -> bool:
+    """A sheet that explains its workbook. Refusing it would refuse the whole file."""
+    if not table.sheet or find_header(table.sample) is not None:
+        return False
+    texts = [max(cells, key=len) for _, cells in table.sample]
+    is_lone = all(sum(map(bool, cells)) == 1 for _, cells in table.sample)
+    if is_notes := bool(_NOTES.fullmatch(table.sheet)) or (is_lone and is_prose(texts)):
+        warn(f"{table.place}: left out as notes. If it holds names, head them `name`.")
+    return is_notes
+
+
+def _json_part(
+    path: Path, sample: list[Line], lines: Iterator[Line], settings: KnowledgeSettings, setting: str
+) -> Part:
+    rest = read_json(sample, lines, path)
+    start = list(islice(rest, SAMPLE_ROWS))
+    if not start:
+        raise RelookError(f"{path}: the list is empty. Add to it, or leave the file out.")
+    if all(isinstance(value, list) for _, value in start):
+        listed = (v if isinstance(v, list) else [v] for _, v in chain(start, rest))
+        rows = list(enumerate(([storable(cell_text(c)) for c in row] for row in listed), 1))
+        rows = [row for row in rows if any(row[1])]
+        return _table_part(Table(path, rows[:SAMPLE_ROWS], rows), settings, setting)
+    records = Records(settings.columns)
+    found = (records.columns(value, place) for place, value in start if isinstance(value, dict))
+    columns = list(dict.fromkeys(chain.from_iterable(found))) or [Column("", "name")]
+    if Column("text", "name") in columns and is_prose([str(v.get("text")) for _, v in start]):
+        raise RelookError(f"{start[0][0]}: `text` holds sentences, not names. Add a `name`.")
+    return Part(str(path), columns, records.entries(chain(start, rest), path))
+
+
+def _text_table(
+    path: Path, sample: list[Line], lines: Iterator[Line], settings: KnowledgeSettings
+) -> Table:
+    opening = "\n".join(line[:300] for _, line in sample[:40])
+    named = own_headings(settings)
+    table = text_table(path, sample, lines, lambda rows: find_header(rows, named) is not None)
+    if find_header(table.sample, named) is not None:
+        return table
+    for kind, signature in _OTHER_FORMATS.items():
+        if re.search(f"^(?:{signature})", opening, re.MULTILINE):
+            problem = f"the file is {kind}, which is not read. Save its names and facts as a table."
+            raise line_error(path, sample[0][0], problem)
+    if above := _title_block(sample):
+        warn(f"{path}: the dated lines above line {above} are read as a title, not as names.")
+        kept = (row for row in table.rows if row[0] > above)
+        table = replace(table, sample=[row for row in table.sample if row[0] > above], rows=kept)
+    if _is_jieba([cells[0] for _, cells in table.sample if len(cells) == 1], len(table.sample)):
+        split = ((number, [*_jieba(cells[0]), *cells[1:]]) for number, cells in table.rows)
+        table = replace(table, rows=split)
+    return table
+
+
+def _title_block(sample: list[Line]) -> int:
+    """The empty line that ends a dated block above a list of names."""
+    for count, (number, line) in enumerate(sample[:6]):
         if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        record = as_shape(_Description, parse_json(line, place), place)
-        aliases = [("alias", alias) for alias in record.aliases or []]
-        facts = [("description", record.text or ""), *aliases, *record.facts]
-        for key, extra in (record.model_extra or {}).items():
-            for value in extra if isinstance(extra, list) else [extra]:
-                if isinstance(value, str) and key not in ("id", "url"):
-                    facts.append((key, value))
-                else:
-                    left_out.add(key)
-        kept = [(_storable(key), _storable(value)) for key, value in facts if value.strip()]
-        yield _storable(record.title), kept
-    if left_out:
-        warn(f"{path}: keys left out: {', '.join(sorted(left_out)[:10])}.")
+            return number * any(_DATE.fullmatch(above.strip()) for _, above in sample[:count])
+    return 0
 
 
-def _storable(text: str) -> str:
-    """JSON can spell half an emoji, which no index can hold."""
-    return text.strip().encode("utf-8", "replace").decode("utf-8")
+def _jieba(line: str) -> list[str]:
+    """jieba's dictionary has a word, and then perhaps a frequency and a tag, after spaces."""
+    match = _JIEBA.fullmatch(line[:2000])
+    return [match[1], match[2] or match[3] or ""] if match else [line]
 
 
-def _table_statements(
-    rows: Iterable[Row], table: Table, path: Path, setting: str
-) -> Iterator[Statement]:
-    needed = 1 + max([table.title, *(table.triple or ())])
-    total = skipped = first_skipped = 0
-    for number, cells in rows:
-        total += 1
-        if len(cells) < needed or (len(cells) > table.width and filled_width(cells) > table.width):
-            raise line_error(
-                path,
-                number,
-                f"{filled_width(cells)} fields where {table.width} are expected, separated by "
-                f"{table.separator!r}. Correct the row, name the columns in a header "
-                f"(subject, predicate, object), or set {setting.format('format')}.",
-            )
-        title, facts = cells[table.title], _facts(cells, table)
-        if len(title) > MAX_TITLE_CHARACTERS:
-            problem = f"the name has over {MAX_TITLE_CHARACTERS:,} characters. Shorten it."
-            raise line_error(path, number, problem)
-        if title and (facts or not table.triple):
-            yield title, facts
-        else:
-            skipped, first_skipped = skipped + 1, first_skipped or number
-    if skipped == total:
-        raise RelookError(f"{path}: no row has all its fields. Add facts, or leave the file out.")
-    if skipped:
-        warn(f"{path}, line {first_skipped}: left out for an empty field ({skipped} in all).")
-
-
-def _facts(cells: list[str], table: Table) -> list[Fact]:
-    if table.triple:
-        predicate, value = cells[table.triple[0]], _LINK_MARKUP.sub("", cells[table.triple[1]])
-        return [(predicate, value)] if predicate and value else []
-    facts = [(name, cells[n]) for n, name in table.facts.items() if n < len(cells) and cells[n]]
-    return [fact for fact in facts if not (fact[0] == "type" and _FREQUENCY.fullmatch(fact[1]))]
+def _is_jieba(lines: list[str], rows: int) -> bool:
+    """A dictionary has each word once, where a list of models has `小米 8` and `小米 9`."""
+    words = [word for line in lines if (word := _jieba(line)[0]) != line and _HAN.search(word)]
+    return 2 * len(set(words)) >= rows > 1 and len(set(words)) >= 0.9 * len(words)

@@ -3,124 +3,190 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
-from relook.errors import RelookError, warn
-from relook.knowledge.tables import SEPARATORS, Row, filled_width, read_rows
-from relook.lines import line_error
-from relook.settings import KnowledgeFormat
+from relook.knowledge import headings
+from relook.knowledge.columns import Column, chosen, chosen_roles, find_columns, find_name
+from relook.knowledge.header import Cells, column, find_header, is_distinct, may_be_header
+from relook.knowledge.tables import Table, filled_width
+from relook.settings import KnowledgeSettings
 
-# Where a header has two headings of one kind, the earlier one here wins.
-_NAMES = ["subject", "实体", "name", "title", "entity", "名称", "itemlabel"]
-_SUBJECTS = [*_NAMES, "entity1", "实体1", "head", "主语", "头实体", "s", "source"]
-_PREDICATES = ["predicate", "属性", "relation", "property", "attribute", "关系", "谓语", "p"]
-_OBJECTS = [
-    "object",
-    "值",
-    "value",
-    "entity2",
-    "实体2",
-    "tail",
-    "target",
-    "属性值",
-    "宾语",
-    "尾实体",
-    "o",
-]
-_IDS = {"id", "item", "qid", "编号", ""}
-_SYNONYMS = {
-    **dict.fromkeys(["type", "label", "category", "tag", "类型", "标签"], "type"),
-    **dict.fromkeys(["description", "text", "itemdescription", "描述"], "description"),
-    **dict.fromkeys(["alias", "aliases", "别名"], "alias"),
-}
-_DATE = re.compile(r".{0,40}\b\d{4}[-./]\d\d?[-./]\d\d?")
-_QUOTED = re.compile('"[^"]*"')
-
-Sample = Sequence[tuple[int, str]]
+TRIPLE = ("subject", "predicate", "object")
+NUMBER = re.compile(r"[\d.]+\W?")
+_ID = re.compile(r"\d+|[QP]\d+|[A-Za-z]{1,8}[-_:]?[A-Z]?\d{3,}|<?https?://\S+|/m/\w+")
+_SENTENCE = re.compile(r"(\S+\s+){5,}\S+[.?]|(\S+\s+){15,}\S+|.{10,}[。？]", re.DOTALL)
+_ADD_HEADER = "Add a header with `name` over the names, or set knowledge.columns.name."
 
 
 @dataclass(frozen=True)
-class Table:
-    """Rows are triples, or else a title with a fact in each of the `facts` columns.
+class Layout:
+    """The data starts after row `header`. `note` tells the user of a guess or a loss."""
 
-    Data starts after line `header`.
-    """
+    columns: list[Column]
+    header: int = -1
+    note: str = ""
 
-    separator: str
-    width: int
-    title: int = 0
-    triple: tuple[int, int] | None = None  # The predicate's column and the object's.
-    facts: dict[int, str] = field(default_factory=dict)
-    header: int = 0
+    def find(self, role: str) -> int | None:
+        return next((n for n, column in enumerate(self.columns) if column.role == role), None)
 
 
-def find_table(sample: Sample, kind: KnowledgeFormat, path: Path) -> Table:
-    rows = {separator: _sample_rows(sample, separator, path) for separator in SEPARATORS}
-    for separator, found in rows.items():
-        for number, cells in found[:10]:
-            if filled_width(cells) > 1 and (table := _from_header(number, cells, separator, path)):
-                return table
-            if filled_width(cells) > 2 and all(cells[:3]):
-                break  # Data, so what follows is no header.
-    widths = {
-        mark: Counter(min(filled_width(cells), 3) for _, cells in rows[mark]) for mark in rows
-    }
-    best = max(SEPARATORS, key=lambda mark: widths[mark][3])
-    if kind == "triples" or (kind == "auto" and 2 * widths[best][3] >= widths[best].total() > 0):
-        return Table(best, 3, triple=(1, 2))
-    return Table(_names_separator(sample), 2, facts={1: "type"}, header=_title_block(sample, path))
+def own_headings(settings: KnowledgeSettings) -> set[str]:
+    return {headings.plain(key) for key, _ in chosen(settings.columns) if isinstance(key, str)}
 
 
-def _sample_rows(sample: Sample, separator: str, path: Path) -> list[Row]:
-    rows: list[Row] = []
-    with suppress(RelookError):  # The sample may end inside a field; real faults are met again.
-        rows.extend(read_rows(sample, separator, path))
-    return rows
+def is_prose(names: Sequence[str]) -> bool:
+    return 2 * sum(bool(_SENTENCE.fullmatch(name[:1000])) for name in names) > len(names)
 
 
-def _from_header(number: int, cells: list[str], separator: str, path: Path) -> Table | None:
-    headings = [cell.casefold() for cell in cells[: filled_width(cells)]]
+def find_layout(table: Table, settings: KnowledgeSettings, setting: str) -> Layout:
+    """`setting` is how the user names the format."""
+    place = find_header(table.sample, own_headings(settings))
+    if place is None:
+        place = _lone_heading(table, settings)
+        is_wide = table.sample and filled_width(table.sample[0][1]) > 2
+        if place is None and is_wide and settings.format == "names":
+            place = 0  # Names with no header have two columns at most.
+    elif settings.format == "triples" and not _names_a_subject(table.sample[place][1]):
+        place = None
+    if place is None:
+        return _from_shape(table, settings, setting)
+    number, cells = table.sample[place]
+    header = cells if table.sheet else cells[: filled_width(cells)]
+    below = [row for _, row in table.sample[place + 1 :] if row != cells]
+    given = chosen_roles(header, settings.columns)
+    if triple := headings.triple_columns(header):
+        roles = given | dict(zip(triple, TRIPLE, strict=True))
+        columns = [Column(cell, roles.get(n, "left out")) for n, cell in enumerate(header)]
+        others = [c.heading for c in columns if c.heading and c.role not in (*TRIPLE, "ignored")]
+        return Layout(columns, number, f"columns left out: {', '.join(others)}." * bool(others))
+    is_cut = headings.first_of(headings.SUBJECTS, header) == 0 and filled_width(header) < 4
+    if is_cut and not given and headings.first_of(headings.PREDICATES, header) is not None:
+        raise table.error(number, "the header has no object column. Name one `object`.")
 
-    def column(known: list[str]) -> int | None:
-        return next((headings.index(name) for name in known if name in headings), None)
+    name, note = find_name(header, given), ""
+    if "name" not in given.values() and _holds_lists(header, below, given):
+        roles = {n: "list" for n, cell in enumerate(header) if cell} | given
+        columns = [Column(cell, roles.get(n, "no heading")) for n, cell in enumerate(header)]
+    else:
+        if name is None:
+            name = _first_names(table, number, header, below, given)
+            note = f"the names are taken from `{header[name]}`. If not, set knowledge.columns.name."
+        if name not in given and headings.role(header[name]) != "name":
+            _refuse_prose(table, number, column(below, name))
+        columns = find_columns(header, name, given, below)
+    # A first column with no heading is pandas' row numbers.
+    lost = [
+        n + 1 for n, c in enumerate(columns) if n and c.role == "no heading" and column(below, n)
+    ]
+    if lost:
+        note = f"{note} column {lost[0]} has no heading, and is left out.".strip()
+    return Layout(columns, number, note)
 
-    subject, predicate, value, name = map(column, (_SUBJECTS, _PREDICATES, _OBJECTS, _NAMES))
-    if subject is not None and predicate is not None and value is not None:
-        used = (subject, predicate, value)
-        if others := [cell for n, cell in enumerate(cells) if cell and n not in used]:
-            warn(f"{path}, line {number}: columns left out: {', '.join(others)}.")
-        return Table(separator, len(headings), subject, (predicate, value), header=number)
-    if subject == 0 and predicate is not None:
-        raise line_error(path, number, "the header has no object column. Name one `object`.")
-    # In `Ashvale,name,Ash` the word is a predicate, not a heading.
-    if name == 0 or (name is not None and set(headings) <= {*_NAMES, *_IDS, *_SYNONYMS}):
-        facts = {
-            n: _SYNONYMS.get(heading, cells[n])
-            for n, heading in enumerate(headings)
-            if n != name and heading not in _IDS
-        }
-        return Table(separator, len(headings), name, facts=facts, header=number)
+
+def _names_a_subject(row: Cells) -> bool:
+    return headings.first_of(headings.SUBJECTS, row) is not None
+
+
+def _lone_heading(table: Table, settings: KnowledgeSettings) -> int | None:
+    """The place of a heading over a single column. In plain text, `Restaurant` may be a name."""
+    if any(sum(map(bool, cells)) > 1 for _, cells in table.sample[:1]):
+        return None
+    for place, (number, cells) in enumerate(table.sample[:3]):
+        heading = cells[filled_width(cells) - 1]
+        is_sheet = not table.separator or ".csv" in table.path.suffixes
+        if place and not is_sheet:
+            break
+        if number == 0 or headings.plain(heading) in own_headings(settings):
+            return place
+        if headings.role(heading) == "name" or (
+            is_sheet and not place and headings.is_known(heading)
+        ):
+            return place
     return None
 
 
-def _names_separator(sample: Sample) -> str:
-    """A tab, or a mark that a third of the lines have. "Auburn, Maine" is one name."""
-    lines = [_QUOTED.sub("", line).replace(", ", "") for _, line in sample if line.strip()]
-    counts = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
-    best = max(counts, key=counts.__getitem__)
-    return best if 3 * counts[best] >= len(lines) else "\t"
+def _holds_lists(header: Cells, below: Sequence[Cells], given: dict[int, str]) -> bool:
+    """One column a list, as in `Cuisine,Dish,Chain`, and not a name followed by its facts."""
+    used = [n for n, heading in enumerate(header) if heading and given.get(n) != "ignored"]
+    if not used or any(n in given for n in used):
+        return False
+    kept = [header[n] for n in used]
+    if headings.first_of([*headings.NAMES, *headings.LAST_NAMES], kept) is not None:
+        return False
+    if any(headings.role(heading) not in (None, "name") for heading in kept):
+        return False
+    lists = [column(below, n) for n in used]
+    if any(is_prose(names) or any(map(NUMBER.fullmatch, names[:1])) for names in lists):
+        return False
+    if len(lists[0]) < max(map(len, lists)):  # A table of facts has a name in every row.
+        return not any(_ID.fullmatch(cell) for cell in lists[0]) and (
+            headings.name_column(kept) in (None, 0) and all(map(is_distinct, lists))
+        )
+    named = sum(headings.compound(heading)[1] == "name" for heading in kept)
+    if headings.name_column(kept) is not None and not named == len(kept) > 1:
+        return False
+    return all(map(is_distinct, lists)) and not all(map(_ID.fullmatch, lists[0]))
 
 
-def _title_block(sample: Sample, path: Path) -> int:
-    """The last line above a list of names: a lone heading, or a dated block and an empty line."""
-    if sample[0][1].casefold().strip(' \t,;"') in _NAMES:
-        return sample[0][0]
-    for count, (number, line) in enumerate(sample[:6]):
-        if not line.strip():
-            if not any(_DATE.fullmatch(above.strip()) for _, above in sample[:count]):
-                break
-            warn(f"{path}: the dated lines above line {number} are read as a title, not as names.")
-            return number
-    return 0
+def _first_names(
+    table: Table, number: int, header: Cells, below: Sequence[Cells], given: dict[int, str]
+) -> int:
+    """The first column whose heading has no other meaning, if it holds a name for each row."""
+    for place, heading in enumerate(header):
+        values = column(below, place)
+        if heading and place not in given and not headings.role(heading):
+            if all(map(_ID.fullmatch, values)):
+                continue
+            if is_distinct(values) and 2 * len(values) > len(below):
+                return place
+            break
+    raise table.error(
+        number,
+        f"no heading says which column holds the names ({', '.join(filter(None, header))}). "
+        "Call it `name`, or set knowledge.columns.name.",
+    )
+
+
+def _from_shape(table: Table, settings: KnowledgeSettings, setting: str) -> Layout:
+    rows = [cells for _, cells in table.sample]
+    number = table.sample[0][0] if rows else 1
+    widths = Counter(map(filled_width, rows))
+    given = chosen_roles([""] * max(map(len, rows), default=0), settings.columns)
+    if (name := find_name([], given)) is not None:
+        return Layout(find_columns([""] * max(map(len, rows)), name, given, rows))
+    triples = Layout([Column("", role) for role in TRIPLE])
+    if settings.format == "triples":
+        return triples
+    if 2 * sum(count for width, count in widths.items() if width > 3) > len(rows):
+        raise table.error(number, f"{max(widths)} columns and no header. {_ADD_HEADER}")
+    first, second = column(rows, 0), column(rows, 1)
+    is_wide = 2 * (len(rows) - widths[1] - widths[2]) >= len(rows) > 0
+    if settings.format == "auto":
+        if len(second) > 1 and all(map(_ID.fullmatch, first)) and _are_names(second):
+            raise table.error(number, f"the first column holds ids, not names. {_ADD_HEADER}")
+        _refuse_prose(table, number, first)
+    if is_wide and all(map(NUMBER.fullmatch, second)):  # jieba's dictionary, with tabs.
+        return Layout([Column("", "name"), Column("", "frequency"), Column("", "type")])
+    if not is_wide or settings.format == "names":
+        return Layout([Column("", "name"), Column("", "type")])
+    is_capital = len(rows) > 2 and all(cell[:1].isupper() for cell in rows[0][:3])
+    if is_capital and may_be_header(rows[0], rows[1:]) and is_distinct(first):
+        is_odd = len(set(second)) == len(second) or is_distinct(column(rows, 2))
+        if is_odd and not any(map(headings.role, second)) and len(set(first)) == len(first):
+            raise table.error(
+                number,
+                f"this may be a header or a triple. Set {setting} to triples, or to names if each "
+                "column is a list, or head the names `name`.",
+            )
+    return triples
+
+
+def _are_names(values: Cells) -> bool:
+    """Types and predicates repeat."""
+    is_plain = not any(map(headings.role, values)) and not all(map(NUMBER.fullmatch, values))
+    return is_plain and len(set(values)) == len(values)
+
+
+def _refuse_prose(table: Table, number: int, names: Cells) -> None:
+    if is_prose(names):
+        raise table.error(number, f"the rows hold sentences, not names. {_ADD_HEADER}")

@@ -1,0 +1,115 @@
+"""Which row of a table is its header, if any. `Ashvale,type,town` is data, though it has `type`."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from relook.knowledge import headings
+from relook.knowledge.tables import filled_width
+from relook.sheets import Row
+
+_MAX_ROWS_ABOVE = 10
+_WORDY = re.compile(r"[^\W\d_][^\d]{0,39}")
+
+Cells = list[str]
+
+
+def find_header(rows: Sequence[Row], named: Collection[str] = ()) -> int | None:
+    """The header's place among rows of two columns or more. `named` are the user's own headings."""
+    counts = [sum(map(bool, cells)) for _, cells in rows]
+    full = max(2, min(3, max(counts, default=0)))
+    after_data = False
+    for place, (number, cells) in enumerate(rows[:_MAX_ROWS_ABOVE]):
+        if counts[place] < 2:
+            continue
+        row = cells[: filled_width(cells)]
+        below = [other for _, other in rows[place + 1 :] if other != cells]
+        if number == 0 or headings.triple_columns(row):  # Parquet's headings are row 0.
+            return place
+        if not after_data and any(headings.plain(cell) in named for cell in row):
+            return place
+        is_first = not after_data and (counts[place] >= full or place == 0)
+        if _is_plain_header(row, below) or (is_first and _is_likely_header(row, below)):
+            return place
+        after_data |= counts[place] >= full
+    return None
+
+
+def column(rows: Sequence[Cells], number: int) -> Cells:
+    return [cells[number] for cells in rows if number < len(cells) and cells[number]]
+
+
+def is_distinct(values: Cells) -> bool:
+    return len(set(values)) >= 0.8 * len(values)
+
+
+def may_be_header(row: Cells, below: Sequence[Cells]) -> bool:
+    """Short words that are written alike, and that the columns under them do not repeat."""
+    words = list(filter(None, row))
+    cases = {word[0].isupper() for word in words if word[0].isascii()}
+    return all(map(_WORDY.fullmatch, words)) and len(cases) < 2 and not _recurs(row, below)
+
+
+def _is_plain_header(row: Cells, below: Sequence[Cells]) -> bool:
+    """So plain that it is one even under other rows, such as a report's title and date."""
+    roles = [found for found in map(headings.role, row) if found]
+    enough = len(roles) >= min(3, len(row)) or (len(row) > 3 and len(roles) > 1)
+    return enough and "name" in roles and not _recurs(row, below)
+
+
+def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
+    name = headings.name_column(row)
+    known = [headings.is_known(cell) for cell in row if cell]
+    is_sure = name is not None and headings.role(row[name]) == "name"
+    if name is not None and headings.plain(row[name]).endswith(" label"):
+        return True
+    if (is_sure and name == 0) or (name is not None and all(known) and len(known) > 1):
+        return True
+    if len(known) == 3 and not known[0] and _has_predicates(row, below):
+        return False
+    if is_sure:
+        return not _recurs(row, below)
+    if not below or not may_be_header(row, below):
+        return False
+    if _is_ragged(row, below):
+        return True
+    if len(known) == 2:
+        return all(known) or (name is not None and known[1]) or headings.role(row[-1]) is not None
+    is_capital = all(cell[0].isupper() for cell in row if cell)
+    if len(known) == 3 and not is_capital and name is None:
+        return (known[0] and sum(known) > 1) or _never_repeats(below)
+    return (
+        name is not None or known[0] or sum(known) > 1 or (len(row) == 3 and _never_repeats(below))
+    )
+
+
+def _recurs(row: Cells, below: Sequence[Cells]) -> bool:
+    return any(cell in column(below, number) for number, cell in enumerate(row))
+
+
+def _has_predicates(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether the second of three columns reads like the predicates of triples."""
+    middle = column(below, 1)
+    if not middle or any(map(headings.role, middle)):
+        return True
+    return row[0][:1].isupper() and all(cell[:1].islower() for cell in [row[1], *middle])
+
+
+def _is_ragged(row: Cells, below: Sequence[Cells]) -> bool:
+    """Lists side by side end at different rows. A name with no type is no sign of that."""
+    if any(len(cells) < len(row) for cells in below):
+        return False
+    columns = [column(below, number) for number, cell in enumerate(row) if cell]
+    unbroken = all(
+        column(below[: len(column(below, number))], number) == column(below, number)
+        for number in range(len(row))
+    )
+    shortest = min(map(len, columns if len(columns) > 2 else columns[:1]))
+    return unbroken and 0 < shortest < len(below) and all(map(is_distinct, columns))
+
+
+def _never_repeats(below: Sequence[Cells]) -> bool:
+    """Ten triples would repeat a subject or a predicate."""
+    subjects, predicates = column(below, 0), column(below, 1)
+    return min(len(subjects), len(predicates)) >= 10 and all(
+        len(set(values)) == len(values) for values in (subjects, predicates)
+    )
