@@ -1,8 +1,8 @@
 # The pipeline. `relook stage NAME` runs Relook's stages/NAME.py.
-# artifacts/plan/NAME.json holds digests of the library code and the users' files behind a stage.
+# artifacts/plan/NAME.json holds a stage's settings, and digests of its code and the users' files.
 # Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
 vars:
-  - workspace_format: 2
+  - workspace_format: 3
 
 stages:
   plan:
@@ -12,7 +12,7 @@ stages:
       - artifacts/plan: {cache: false, persist: true}
       - artifacts/logs/plan.json: {cache: false}
 
-  # DVC deletes a stage's outputs before it runs. `persist` keeps them if a file is refused.
+  # DVC deletes a stage's outputs before it runs. `persist` keeps them if the stage fails.
   prepare:
     cmd: relook stage prepare
     deps: [artifacts/plan/prepare.json]
@@ -90,7 +90,9 @@ stages:
     deps: [artifacts/plan/package.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/index, artifacts/base, artifacts/student, artifacts/fusion, artifacts/tuning.json]
     params: [task, profile, sample, retrieve, fusion, tune, package]
-    outs: [artifacts/model, artifacts/logs/package.json]
+    outs:
+      - artifacts/model: {persist: true}
+      - artifacts/logs/package.json: {persist: true}
 
   evaluate:
     cmd: relook stage evaluate
@@ -104,10 +106,7 @@ stages:
     cmd: relook stage report
     always_changed: true
     deps: [reports/metrics.json, artifacts/details.json, artifacts/tuning.json]
-    outs:
-      - reports/plots
-      - reports/report.html: {cache: false}
-      - reports/run.json: {cache: false}
+    outs: [reports/plots, reports/report.html, reports/run.json]
 
 plots:
   - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: reports/plots/lines.json}

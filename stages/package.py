@@ -1,7 +1,7 @@
 """Gather everything that prediction needs into one folder."""
 
 from relook.inference.folder import Manifest, write_model
-from relook.io import read_documents, read_json
+from relook.io import read_documents, read_json, replacing
 from relook.pipeline import layout
 from relook.settings import Settings
 
@@ -22,10 +22,11 @@ def main(settings: Settings) -> None:
     )
     first = layout.STUDENT if settings.profile == "fast" else layout.BASE
     second = layout.BASE if chosen["by_base"] else layout.FUSION
-    write_model(layout.MODEL, manifest, base=first, fusion=second, index=layout.INDEX)
-    # An exported encoder has no dropout to sample.
-    if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":
-        from relook.training.quantisation.check import add_int8  # Slow to import.
+    with replacing(layout.MODEL) as draft:  # The last good model stays until this one is whole.
+        write_model(draft, manifest, base=first, fusion=second, index=layout.INDEX)
+        # An exported encoder has no dropout to sample.
+        if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":
+            from relook.training.quantisation.check import add_int8  # Slow to import.
 
-        train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        add_int8(layout.MODEL, train, dev, settings.tune)
+            train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+            add_int8(draft, train, dev, settings.tune)

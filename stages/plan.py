@@ -1,20 +1,13 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
-from relook.errors import RelookError
 from relook.io import replacing, write_json
 from relook.models.encoder_size import check_encoders
 from relook.pipeline import layout
-from relook.pipeline.experiment import sweep_point
 from relook.pipeline.plan import plan_stages, rebuild_mark
 from relook.settings import Settings
 
 
 def main(settings: Settings) -> None:
-    if layout.BEFORE_SWEEP.is_dir() and not sweep_point():
-        raise RelookError(
-            f"{layout.PARAMS} holds a sweep's settings. Wait for the sweep or, if it was killed, "
-            "run `relook flow run`, which puts yours back."
-        )
     check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
     layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)

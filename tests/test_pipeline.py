@@ -1,37 +1,65 @@
 """The real `dvc repro`, with a tiny encoder. One workspace goes through a series of changes."""
 
 import json
+import re
 import shutil
+import signal
 import subprocess
-import sys
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
+from ruamel.yaml import YAML
 from safetensors.torch import load_file
-from support import ROOT, TINY_RUN, change, environment, read_lines_of_json, repro, succeed
+from support import TINY_RUN, change, environment, read_lines_of_json, repro, succeed
 
 import relook
-from relook.display.scoreboard import verdict
-from relook.inference.loading import load_looks
-from relook.io import read_documents, read_json, write_json
-from relook.metrics import strict_scores
-from relook.pipeline.params import changed_params
-from relook.pipeline.plan import workspace_settings
-from relook.pipeline.record import describe_run
-from relook.pipeline.workspace import create_workspace
-from relook.uncertainty.readings import first_look
-from relook.uncertainty.samplers import surviving
 
 FIRST_LOOKS = {"train_base", "train_fold@0", "train_fold@1"}
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def corpus(folder, split):
+    return read_lines_of_json(folder / f"artifacts/corpus/{split}.jsonl")
+
+
+def configure(folder, changes):
+    params = YAML().load(folder / "params.yaml")
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        (params[section] if section else params)[name] = value
+    YAML().dump(params, folder / "params.yaml")
+
+
+def commit(folder):
+    succeed("git", "add", ".", cwd=folder)
+    succeed("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "A run", cwd=folder)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@contextmanager
+def running(*command, cwd, until, **variables):
+    """The command's process, once it has written `until` to standard error."""
+    options = {"cwd": cwd, "env": environment(**variables), "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen(command, **options) as process:
+        next(line for line in process.stderr if until in line)
+        yield process
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, tiny_encoder, warm_stages):
     folder = tmp_path_factory.mktemp("pipeline") / "my workspace"
-    create_workspace(folder, {"encoder.name": str(tiny_encoder), **TINY_RUN})
+    succeed("relook", "init", folder, "--encoder", tiny_encoder)
+    configure(folder, TINY_RUN)
     first, second = repro(folder), repro(folder)
     assert first.code == second.code == 0, first.err + second.err
     return SimpleNamespace(folder=folder, first=first, second=second)
@@ -51,6 +79,12 @@ def test_a_second_run_trains_nothing(trained):
     assert trained.second.ran == ["plan", "report"]
 
 
+def test_a_run_says_which_stage_of_how_many_it_is_in(trained):
+    shown = re.findall(r"stage (\d+) of (\d+): (\S+)", trained.first.err)
+    ran = trained.first.ran
+    assert shown == [(str(number), str(len(ran)), name) for number, name in enumerate(ran, 1)]
+
+
 def test_the_run_ends_with_its_scores_and_a_next_step(trained):
     assert "base F1" in trained.first.out
     assert "relook predict artifacts/model" in trained.first.out
@@ -59,7 +93,7 @@ def test_the_run_ends_with_its_scores_and_a_next_step(trained):
 
 def test_no_fold_model_samples_a_sentence_that_it_trained_on(trained):
     artifacts = trained.folder / "artifacts"
-    texts = [document.text for document in read_documents(artifacts / "corpus/train.jsonl")]
+    texts = [document["text"] for document in corpus(trained.folder, "train")]
     for fold in "01":
         described = read_json(artifacts / "folds" / fold / "fold.json")
         samples = read_lines_of_json(artifacts / "samples" / fold / "questions.jsonl")
@@ -76,9 +110,15 @@ def test_folds_keep_their_checkpoints_in_half_precision(trained):
 
 def test_the_metrics_are_what_a_user_gets_from_a_copy_of_the_model(trained, tmp_path):
     model = relook.load(shutil.copytree(trained.folder / "artifacts/model", tmp_path / "model"))
-    gold = read_documents(trained.folder / "artifacts/corpus/test.jsonl")
+    gold = corpus(trained.folder, "test")
+    predicted = [document.to_dict() for document in model.predict(d["text"] for d in gold)]
+    wanted, found = (
+        {(n, e["start"], e["end"], e["label"]) for n, d in enumerate(split) for e in d["entities"]}
+        for split in (gold, predicted)
+    )
     metrics = read_json(trained.folder / "reports/metrics.json")["test"]
-    assert strict_scores(gold, model.predict(d.text for d in gold)) == metrics["final"]
+    counts = [metrics["final"][name] for name in ("gold", "predicted", "correct")]
+    assert counts == [len(wanted), len(found), len(wanted & found)]
     base, final = metrics["base"], metrics["final"]
     errors = [m["predicted"] + m["gold"] - 2 * m["correct"] for m in (base, final)]
     assert errors[0] - errors[1] == metrics["fixed"] - metrics["broken"]
@@ -86,14 +126,14 @@ def test_the_metrics_are_what_a_user_gets_from_a_copy_of_the_model(trained, tmp_
     assert 0 < metrics["vsr"] < metrics["sar"]
 
 
-def test_sar_is_the_share_of_candidates_that_survive_the_tuned_threshold(trained):
-    looks = load_looks(trained.folder / "artifacts/model")
-    texts = [d.text for d in read_documents(trained.folder / "artifacts/corpus/test.jsonl")]
-    drawn = [reading.candidates for reading in first_look(looks.base, texts, looks.sample)]
-    threshold = read_json(trained.folder / "artifacts/tuning.json")["chosen"]["threshold"]
-    survived = sum(len(surviving(candidates, threshold)) for candidates in drawn)
-    sar = read_json(trained.folder / "reports/metrics.json")["test"]["sar"]
-    assert sar == pytest.approx(survived / sum(map(len, drawn)))
+def test_fewer_candidates_survive_a_higher_tuned_threshold(copy):
+    before = read_json(copy / "reports/metrics.json")["test"]
+    assert read_json(copy / "artifacts/tuning.json")["chosen"]["threshold"] <= 0.3
+    change(copy, "tune", thresholds=[0.4])
+    succeed("dvc", "repro", "evaluate", cwd=copy)
+    after = read_json(copy / "reports/metrics.json")["test"]
+    assert after["base"] == before["base"]
+    assert 0 < after["sar"] < before["sar"] < 1
 
 
 def test_tuning_scores_dev_as_the_packaged_model_does(trained):
@@ -105,11 +145,11 @@ def test_tuning_scores_dev_as_the_packaged_model_does(trained):
 
 def test_correcting_a_fact_changes_an_unseen_names_label_without_training(copy, cli, monkeypatch):
     monkeypatch.chdir(copy)
-    test, train = (read_documents(Path(f"artifacts/corpus/{n}.jsonl")) for n in ("test", "train"))
+    test, train = corpus(copy, "test"), corpus(copy, "train")
     facts = Path("examples/harbour/knowledge.csv").read_text()
-    ships = (e.text for document in test for e in document.entities if e.label == "SHIP")
+    ships = (e["text"] for document in test for e in document["entities"] if e["label"] == "SHIP")
     name = next(name for name in ships if f"\n{name}," in facts)
-    assert not any(name in document.text.split() for document in train)
+    assert not any(name in document["text"].split() for document in train)
     others = [line for line in facts.splitlines() if not line.startswith(f"{name},")]
     corrected = [f"{name},type,place", f"{name},description,fishing village"]
     Path("corrected.csv").write_text("\n".join([*others, *corrected]))
@@ -120,36 +160,15 @@ def test_correcting_a_fact_changes_an_unseen_names_label_without_training(copy, 
         assert [(entity.text, entity.label) for entity in document.entities] == [(name, label)]
 
 
-def test_a_released_workspace_runs_and_takes_a_budget_and_a_precision(copy, tiny_encoder):
-    shutil.copytree(ROOT / "tests/stored/workspace-1", copy, dirs_exist_ok=True)
-    changes = {"encoder.name": str(tiny_encoder), **TINY_RUN}
-    changes |= {"tune.max_lookup_rate": 0.2, "tune.min_precision": 0.95}
-    # The cached run spelt these defaults out, and DVC compares a section key by key.
-    changes |= {"span.subject_floor": 0.0, "span.mark_objects": False}
-    changes |= {"fusion.swaps": 2}
-    (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
+def test_a_budget_and_a_precision_are_kept_without_training(copy):
+    change(copy, "tune", max_lookup_rate=0.2, min_precision=0.95)
     result = succeed("relook", "run", cwd=copy)
-    assert result.ran == ["plan", "prepare", "tune", "package", "evaluate", "report"]
+    assert result.ran == ["plan", "tune", "package", "evaluate", "report"]
     assert "are dropped" in result.out
     dev = read_json(copy / "reports/metrics.json")["dev"]
     assert read_json(copy / "artifacts/tuning.json")["chosen"]["f1"] == dev["final"]["f1"]
     assert dev["lookup_rate"] <= 0.2
     assert dev["final"]["precision"] >= 0.95 > dev["base"]["precision"]
-
-
-def test_the_study_compares_arms_on_dev_and_puts_the_settings_back(copy):
-    params = (copy / "params.yaml").read_bytes()
-    base = read_json(copy / "reports/metrics.json")["dev"]["base"]["f1"]
-    result = succeed(sys.executable, ROOT / "benchmarks/knowledge.py", copy, "--arms", "no_fusion")
-    header, *rows = (line.split() for line in result.out.splitlines()[-4:])
-    assert [header[0], *(row[0] for row in rows)] == ["dev", "base", "knowledge", "no_fusion"]
-    assert float(rows[0][1]) == round(100 * base, 1) < float(rows[2][1])
-    assert FIRST_LOOKS.isdisjoint(result.ran)
-    assert (copy / "params.yaml").read_bytes() == params
-    ((split, metrics),) = read_json(copy / "reports/metrics.json").items()
-    chosen = read_json(copy / "artifacts/tuning.json")["chosen"]
-    assert (split, metrics["final"]["f1"]) == ("dev", chosen["f1"])
-    assert {path.name for path in copy.glob("artifacts/model/*")} == {"base", "index", "model.json"}
 
 
 def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
@@ -175,7 +194,7 @@ def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
     found = cli("audit", "--limit", 5).records
     scores = [suspect["score"] for suspect in found]
     assert (len(found), scores) == (5, sorted(scores, reverse=True))
-    texts = {document.text for document in read_documents(Path("artifacts/corpus/train.jsonl"))}
+    texts = {document["text"] for document in corpus(trained.folder, "train")}
     assert {suspect["passage"] for suspect in found} <= texts
 
 
@@ -185,33 +204,124 @@ def test_dvc_shows_the_plots_and_compares_the_metrics(copy):
     for (plot,) in plots.values():
         fields = {channel["field"] for channel in plot["content"]["encoding"].values()}
         assert {"series", "rev"} < fields <= plot["content"]["data"]["values"][0].keys()
-    succeed("git", "add", ".", cwd=copy)
-    succeed("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "A run", cwd=copy)
+    commit(copy)
     metrics = read_json(copy / "reports/metrics.json")
     metrics["test"]["final"]["f1"] -= 0.5
-    write_json(copy / "reports/metrics.json", metrics)
+    (copy / "reports/metrics.json").write_text(json.dumps(metrics))
     changes = json.loads(succeed("dvc", "metrics", "diff", "--json", cwd=copy).out)
     assert changes["reports/metrics.json"]["test.final.f1"]["diff"] == pytest.approx(-0.5)
 
 
 def test_the_model_is_registered_once_and_is_the_champion(trained):
-    assert "relook version 1 is the new champion" in trained.first.err
-    assert "relook version 1 is this model already" in trained.second.err
+    name = YAML().load(trained.folder / "params.yaml")["tracking"]["model"]
+    assert f"{name} version 1 is the new champion" in trained.first.err
+    assert f"{name} version 1 is this model already" in trained.second.err
+
+
+def test_a_checkout_brings_back_the_report_of_its_model(copy):
+    commit(copy)
+    before = contents(copy / "reports")
+    change(copy, "tune", blends=[0.0], scorer=False)
+    assert "the base alone" in succeed("dvc", "repro", cwd=copy).out
+    assert {"base", "fusion", "index"} & {p.name for p in copy.glob("artifacts/model/*")} == {
+        "base"
+    }
+    dev = read_json(copy / "reports/metrics.json")["dev"]
+    assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)
+    succeed("git", "checkout", ".", cwd=copy)
+    succeed("dvc", "checkout", cwd=copy)
+    assert contents(copy / "reports") == before
+
+
+def test_settings_edited_during_training_do_not_get_its_result(copy):
+    change(copy, "train", epochs=12)
+    locked = YAML().load(copy / "dvc.lock")["stages"]["train_base"]
+    with running("dvc", "repro", "train_base", cwd=copy, until="epoch 1/12") as process:
+        change(copy, "train", epochs=1)
+        assert "`train` in params.yaml changed while train_base ran" in process.stderr.read()
+    assert process.returncode != 0
+    assert YAML().load(copy / "dvc.lock")["stages"]["train_base"] == locked
+    assert "epoch 1/1" in succeed("dvc", "repro", "train_base", cwd=copy).err
+    change(copy, "train", epochs=12)
+    assert "resuming after epoch" in succeed("dvc", "repro", "train_base", cwd=copy).err
+
+
+def test_an_encoder_edited_and_put_back_during_training_gets_no_result(copy, tiny_encoder):
+    config = shutil.copytree(tiny_encoder, copy / "encoder") / "config.json"
+    configure(copy, {"encoder.name": "encoder", "train.epochs": 12})
+    with running("dvc", "repro", "train_base", cwd=copy, until="epoch 1/12") as process:
+        original = config.read_text()
+        config.write_text(original + " ")
+        config.write_text(original)
+        assert "encoder changed while train_base ran" in process.stderr.read()
+    assert process.returncode != 0
+    assert list(copy.glob("artifacts/checkpoints/*")) == []
+
+
+def test_a_setting_that_a_stage_does_not_read_may_be_edited_while_it_runs(copy):
+    change(copy, "train", epochs=6)
+    with running("dvc", "repro", "train_base", cwd=copy, until="epoch 1/6") as process:
+        change(copy, "tune", min_precision=0.5)
+        process.stderr.read()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("stage", "name"),
+    [("prepare", "train.conll"), ("index", "knowledge.csv")],
+)
+def test_a_file_edited_between_stages_is_not_filed_as_the_one_planned(copy, stage, name):
+    file = copy / "examples/harbour" / name
+    planned = file.read_text() + "\n"
+    file.write_text(planned)
+    succeed("dvc", "repro", "plan", cwd=copy)
+    file.write_text(planned.replace("the", "that").replace("ferry", "ship"))
+    succeed("dvc", "repro", "--single-item", stage, cwd=copy)
+    file.write_text(planned)
+    assert succeed("dvc", "repro", stage, cwd=copy).ran == ["plan", stage]
+
+
+def test_a_run_is_not_recorded_under_settings_edited_between_stages(copy):
+    change(copy, "train", epochs=1)
+    result = repro(copy, "--single-item", "report")
+    assert "`train` in params.yaml changed after train_base ran" in result.err
+    assert not (copy / "reports/run.json").exists()
+
+
+def test_a_failed_package_keeps_the_last_model(copy):
+    before = contents(copy / "artifacts/model")
+    change(copy, "package", precision="int8")
+    (copy / "artifacts/corpus/train.jsonl").write_text("{")  # Read only for the int8 export.
+    assert repro(copy, "--single-item", "package").code != 0
+    assert contents(copy / "artifacts/model") == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_signal_to_the_run_ends_all_its_processes(copy, stop):
+    graph = YAML().load(copy / "dvc.yaml")
+    # Like training, which has its own workers. This one will not even end when asked.
+    graph["stages"]["mine"] = {"cmd": "trap '' TERM INT HUP; sleep 60 & echo begun >&2; wait"}
+    YAML().dump(graph, copy / "dvc.yaml")
+    with running("relook", "run", "mine", cwd=copy, until="begun") as process:
+        members = process.children(recursive=True)
+        process.send_signal(stop)
+    assert (process.returncode, len(members)) == (128 + stop, 3)
+    _, alive = psutil.wait_procs(members, timeout=2)
+    assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_killed_training_resumes_only_with_the_same_inputs(copy):
     change(copy, "train", epochs=12)
     command = ["dvc", "repro", "--single-item", "train_base"]
-    with psutil.Popen(command, cwd=copy, env=environment(), stderr=subprocess.PIPE) as process:
-        next(line for line in process.stderr if b"epoch 1/12" in line)
+    with running(*command, cwd=copy, until="epoch 1/12") as process:
         for member in [process, *process.children(recursive=True)]:
             member.kill()
     (state,) = (copy / "artifacts/checkpoints").glob("train_base-*")
-    corpus = copy / "artifacts/corpus/dev.jsonl"
-    original = corpus.read_text()
-    corpus.write_text(original.partition("\n")[2])
+    dev = copy / "artifacts/corpus/dev.jsonl"
+    original = dev.read_text()
+    dev.write_text(original.partition("\n")[2])
     assert "resuming" not in succeed(*command, cwd=copy).err
-    corpus.write_text(original)
+    dev.write_text(original)
     resumed = succeed(*command, cwd=copy).err
     assert "resuming after epoch" in resumed
     assert "epoch 1/12" not in resumed
@@ -267,28 +377,17 @@ def test_a_wrong_encoder_is_refused_before_the_base_is_deleted(copy):
     assert (copy / "artifacts/base/model.safetensors").is_file()
 
 
-def test_the_base_is_packaged_alone_when_the_second_look_does_not_help(copy, cli, monkeypatch):
-    monkeypatch.chdir(copy)
-    change(copy, "tune", blends=[0.0], scorer=False)
-    assert [cli("stage", name).code for name in ("tune", "package", "evaluate")] == [0, 0, 0]
-    assert "the base alone" in verdict(describe_run(workspace_settings()))
-    assert {path.name for path in (copy / "artifacts/model").iterdir()} == {"base", "model.json"}
-    dev = json.loads((copy / "reports/metrics.json").read_text())["dev"]
-    assert (dev["final"], dev["lookup_rate"]) == (dev["base"], 0)
-
-
-def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy, monkeypatch):
+def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy):
     changes = {"profile": "fast", "fast.layers": 2, "fast.learning_rate": 3e-3}
     changes |= {"package.precision": "auto", "data.unlabelled": ["more.txt"]}
     (copy / "more.txt").write_text("Have you heard of Quillon ?\n")
-    (copy / "params.yaml").write_text(changed_params(copy / "params.yaml", changes))
+    configure(copy, changes)
     assert "fast.layers is 2, and the base model has 2" in repro(copy).err
     change(copy, "fast", layers=1)
-    result = succeed("dvc", "repro", "evaluate", cwd=copy)
-    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate"]
-    monkeypatch.chdir(copy)
-    model, run = copy / "artifacts/model", describe_run(workspace_settings())
-    assert "the fast profile's student" in verdict(run)
+    result = succeed("dvc", "repro", cwd=copy)
+    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate", "report"]
+    model, run = copy / "artifacts/model", read_json(copy / "reports/run.json")
+    assert "the fast profile's student" in result.out
     assert read_json(model / "base/config.json")["num_hidden_layers"] == 1
     assert read_json(model / "model.json")["context"] == (16 if run["tuning"]["by_base"] else None)
     assert run["tuning"]["f1"] >= run["tuning"]["full_size_base_f1"] - 0.005

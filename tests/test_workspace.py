@@ -1,18 +1,23 @@
 """Settings, splits, `init`, `check`, and what makes a stage run again."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
-from support import CASES, ROOT, change, loopback, marked
+from support import CASES, ROOT, call, change, loopback, marked, succeed
 
 from relook.corpus.splits import assign_folds, cut_dev, take_sample
 from relook.document import Document
 from relook.errors import RelookError
+from relook.io import replacing
 from relook.pipeline import fingerprints
 from relook.pipeline.layout import remove_unlisted_folds
 from relook.pipeline.params import read_settings, read_yaml, setting_keys
-from relook.settings import Settings, TrainSettings
+from relook.pipeline.plan import FILE_SETTINGS
 
+FIRST_LOOKS = {"train_base", "train_fold", "distil"}
 PARAMS = (ROOT / "params.yaml").read_text()
 
 
@@ -72,7 +77,8 @@ def test_dev_barely_changes_when_the_corpus_grows():
 
 def test_init_without_options_is_the_example_and_never_overwrites(cli, tmp_path):
     assert cli("init", tmp_path).code == 0
-    assert (tmp_path / "params.yaml").read_text() == PARAMS
+    name = read_settings(tmp_path / "params.yaml").tracking.model
+    assert (tmp_path / "params.yaml").read_text().replace(name, "relook") == PARAMS
     assert (tmp_path / read_settings(tmp_path / "params.yaml").data.train).is_file()
     assert "params.yaml exists" in cli("init", tmp_path).err
 
@@ -83,10 +89,27 @@ def test_init_without_options_is_the_example_and_never_overwrites(cli, tmp_path)
 def test_init_on_own_data_leaves_nothing_of_the_example(cli, tmp_path, monkeypatch, name, encoder):
     monkeypatch.chdir(CASES / "corpus")
     assert cli("init", tmp_path, "--train", f"{name}.conll").code == 0
-    data = {"train": str(CASES / f"corpus/{name}.conll")}
-    expected = Settings(data=data, encoder={"name": f"google-bert/bert-base-{encoder}"})
-    assert read_settings(tmp_path / "params.yaml") == expected
-    assert expected.train == TrainSettings()
+    params = read_yaml(tmp_path / "params.yaml")
+    assert "harbour" not in (tmp_path / "params.yaml").read_text()
+    assert params["data"]["train"] == str(CASES / f"corpus/{name}.conll")
+    assert params["encoder"]["name"] == f"google-bert/bert-base-{encoder}"
+    # The example's own are 1e-4 and 6.
+    assert (params["train"]["learning_rate"], params["fusion"]["epochs"]) == (5e-5, 3)
+
+
+def test_init_keeps_every_training_file(cli, tmp_path):
+    files = [str(CASES / f"corpus/split_{name}.conll") for name in ("train", "dev")]
+    assert cli("init", tmp_path, "--train", files[0], "--train", files[1]).code == 0
+    assert read_yaml(tmp_path / "params.yaml")["data"]["train"] == files
+
+
+def test_workspaces_share_no_registry_name_or_search_alias(cli, tmp_path):
+    folders = [tmp_path / name for name in ("one/My NER", "two/My NER", "模型")]
+    assert [cli("init", folder).code for folder in folders] == [0, 0, 0]
+    settings = [read_settings(folder / "params.yaml") for folder in folders]
+    assert len({s.tracking.model for s in settings}) == 3
+    assert len({s.knowledge.index for s in settings}) == 3
+    assert settings[0].tracking.model.startswith("my-ner-")
 
 
 def test_the_papers_method_overrides_a_presets_settings(cli, tmp_path):
@@ -103,6 +126,8 @@ def test_the_papers_method_overrides_a_presets_settings(cli, tmp_path):
         (["--preset", "weibo", "--data", CASES], "weiboNER_2nd_conll.train does not exist"),
         (["--preset", "ade", "--paper"], "--paper is TURNER, which is a tagger"),
         (["--knowledge", "absent.csv"], "absent.csv does not exist"),
+        (["--dev", CASES, f"--dev={CASES}"], "--dev is given 2 times"),
+        (["--encoder", "a", "--encoder", "b"], "--encoder is given 2 times"),
     ],
 )
 def test_a_refused_init_leaves_no_folder(cli, tmp_path, options, cause):
@@ -141,7 +166,7 @@ def test_check_reports_the_data_and_prepare_warns_alike(
         "cannot represent 1 of the test entities, such as 'Ashvale'",
     ):
         assert warning in result.err
-    assert cli("stage", "prepare").err == result.err
+    assert cli("stage", "prepare").err.partition("\n")[2] == result.err
 
 
 @pytest.mark.parametrize("source", ["opensearch", "web"])
@@ -170,30 +195,101 @@ def test_folds_that_are_no_longer_listed_are_removed(file, tmp_path, monkeypatch
     assert [path.exists() for path in files] == [True, True, False, False]
 
 
-@pytest.mark.parametrize(
-    ("module", "edit", "stale"),
-    [
-        ("training/loop.py", "X = 1", {"train_base", "distil", "train_fold", "train_fusion"}),
-        ("training/loop.py", "# A comment.", set()),
-        (
-            "uncertainty/samplers.py",
-            "X = 1",
-            {"sample", "retrieve", "train_fusion", "tune", "package", "evaluate", "report"},
-        ),
-        ("corpus/formats/brat.py", "X = 1", {"prepare"}),
-    ],
-)
-def test_a_change_to_the_library_reruns_the_stages_that_use_it(
-    tmp_path, monkeypatch, module, edit, stale
-):
-    def digests():
-        return {(s.stem, str(fingerprints.code_digests(s))) for s in (ROOT / "stages").glob("*.py")}
+def test_windows_is_told_what_is_supported():
+    program = (
+        "import sys, relook.cli.main, psutil; sys.modules['resource'] = None;"
+        "import relook.pipeline.runner; sys.platform = 'win32'; relook.cli.main.main()"
+    )
+    assert "WSL 2" in call(sys.executable, "-c", program, "run").err.splitlines()[0]
 
-    package = shutil.copytree(ROOT / "src/relook", tmp_path / "relook")
-    monkeypatch.setattr(fingerprints, "_PACKAGE", package)
-    before = digests()
-    (package / module).write_text(f"{(package / module).read_text()}{edit}\n")
-    assert {stage for stage, _ in digests() - before} == stale
+
+@pytest.mark.parametrize("swaps_in_one_step", [True, False])
+def test_a_folder_is_whole_wherever_its_replacement_is_killed(tmp_path, swaps_in_one_step):
+    """The process dies before its nth change to the file system, for every n."""
+    program = """if True:
+        import os, sys, pathlib, relook.io
+        if sys.argv[2] == "False":
+            relook.io._exchange = lambda *_: False
+        left = [int(sys.argv[1])]
+        def count(event, _):
+            left[0] -= event in ("os.rename", "os.remove", "os.rmdir")
+            if left[0] < 0:
+                os._exit(9)
+        with relook.io.replacing(pathlib.Path("model")) as draft:
+            for name in "ab":
+                (draft / name).write_text("new")
+            sys.addaudithook(count)
+    """
+    for step in range(20):
+        with replacing(tmp_path / "model") as draft:
+            for name in "ab":
+                (draft / name).write_text("old")
+        code = call(sys.executable, "-c", program, step, swaps_in_one_step, cwd=tmp_path).code
+        if not swaps_in_one_step:  # The next attempt puts it back, even if it fails.
+            with pytest.raises(ZeroDivisionError), replacing(tmp_path / "model"):
+                raise ZeroDivisionError
+        assert [file.read_text() for file in tmp_path.glob("model/*")] in (["old"] * 2, ["new"] * 2)
+        if code == 0:
+            break
+    assert (code, step > 2, os.listdir(tmp_path)) == (0, True, ["model"])
+
+
+@pytest.fixture
+def stale_after(tmp_path, tiny_encoder, cli):
+    """The stages whose plans change when a line is added to files of a copy of Relook."""
+    package = shutil.copytree(ROOT / "src/relook", tmp_path / "src/relook")
+    shutil.copytree(ROOT / "stages", tmp_path / "stages")
+    assert cli("init", tmp_path, "--encoder", tiny_encoder).code == 0
+
+    def plans():
+        command = [sys.executable, "-m", "relook", "stage", "plan"]
+        succeed(*command, cwd=tmp_path, PYTHONPATH=str(package.parent))
+        return {(file.stem, file.read_text()) for file in tmp_path.glob("artifacts/plan/*")}
+
+    known = plans()
+
+    def edit(patterns, line="EDITED = 1"):
+        for pattern in patterns:
+            files = list(package.glob(pattern))
+            assert files, f"no module is {pattern}"
+            for file in files:
+                file.write_text(f"{file.read_text()}\n{line}\n")
+        changed = plans() - known
+        known.update(changed)
+        return {stage for stage, _ in changed}
+
+    return edit
+
+
+def test_only_code_that_shapes_a_stages_output_makes_it_stale(stale_after):
+    assert stale_after(["**/*.py"], "# A comment.") == set()
+    assert stale_after([f"{p}/**/*.py" for p in ("display", "serving", "cli", "pipeline")]) == set()
+    assert stale_after(["models/runtime.py"]) - {"report"} == {"package", "evaluate"}
+    assert stale_after(["corpus/formats/brat.py"]) == {"prepare"}
+    assert stale_after(["models/__init__.py"]) >= FIRST_LOOKS
+    trainers = stale_after(["training/loop.py"])
+    assert trainers >= FIRST_LOOKS | {"train_fusion"}
+    assert trainers.isdisjoint({"prepare", "index"})
+
+
+def test_a_digest_covers_all_that_training_imports():
+    program = (
+        "import runpy, sys; runpy.run_path(sys.argv[1]);"
+        "print(*[name for name in sys.modules if name.startswith(('relook.models', 'relook.train'))])"
+    )
+    script = ROOT / "stages/train_base.py"
+    imported = subprocess.check_output([sys.executable, "-c", program, script], text=True).split()
+    assert {"relook.models", "relook.training"} <= set(imported)
+    assert set(imported) <= set(fingerprints.code_digests(script))
+
+
+def test_whatever_the_plan_names_by_hand_exists():
+    modules = [*fingerprints.NEUTRAL, *fingerprints.ONLY_IN, *fingerprints.INDEXING]
+    assert [name for name in modules if not fingerprints.module_file(name).is_file()] == []
+    stages = set(read_yaml(ROOT / "dvc.yaml")["stages"])
+    assert stages == {script.stem for script in ROOT.glob("stages/*.py")}
+    assert stages >= FIRST_LOOKS.union(*fingerprints.ONLY_IN.values())
+    assert set(FILE_SETTINGS) <= set(setting_keys())
 
 
 def test_every_stage_depends_on_its_own_code():

@@ -1,7 +1,9 @@
 """The files that Relook writes for itself. Users' files are read in `lines.py`."""
 
+import ctypes
 import json
 import shutil
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -65,15 +67,36 @@ def _explanation_from(record: dict[str, Any]) -> Explanation:
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """A draft folder that takes the place of `folder` only if the block succeeds."""
-    draft = folder.with_name(f".{folder.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
+    folder = folder.resolve()
+    draft, aside = (folder.with_name(f".{folder.name}.{kind}") for kind in ("draft", "old"))
+
+    def tidy() -> None:
+        if aside.is_dir() and not folder.exists():
+            aside.rename(folder)
+        for leftover in (draft, aside):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    tidy()  # After a process that was killed.
     draft.mkdir(parents=True)
     try:
         yield draft
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
+        if not folder.is_dir():
+            draft.rename(folder)
+        elif not _exchange(draft, folder):
+            folder.rename(aside)
+            draft.rename(folder)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        tidy()
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step. False where the file system cannot, as NFS cannot."""
+    if sys.platform == "win32":
+        return False
+    libc, here, swap = ctypes.CDLL(None), -100, 2  # AT_FDCWD; RENAME_EXCHANGE and RENAME_SWAP.
+    if hasattr(libc, "renameat2"):  # Linux
+        return not libc.renameat2(here, bytes(one), here, bytes(other), swap)
+    return hasattr(libc, "renamex_np") and not libc.renamex_np(bytes(one), bytes(other), swap)
 
 
 @contextmanager

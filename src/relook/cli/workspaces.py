@@ -1,6 +1,11 @@
 """Commands that make and run workspaces."""
 
 import shlex
+import signal
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -16,12 +21,15 @@ from relook.settings import Task
 
 
 def init(
+    context: typer.Context,
     directory: Path,
     preset: Annotated[str | None, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = None,
     data: Annotated[
         Path | None, typer.Option(help="Holds the preset's files, as in DIR/ner/weibo/.")
     ] = None,
-    train: Annotated[Path | None, typer.Option(help="Your labelled texts.")] = None,
+    train: Annotated[
+        list[Path] | None, typer.Option(help="Your labelled texts; repeatable.")
+    ] = None,
     dev: Annotated[Path | None, typer.Option(help="Cut from --train if not given.")] = None,
     test: Annotated[Path | None, typer.Option(help="Only scored, never tuned on.")] = None,
     knowledge: Annotated[
@@ -38,8 +46,15 @@ def init(
     tag_names: options.TagNames = None,
 ) -> None:
     """Make a workspace. With no options, it holds an invented example."""
-    from relook.pipeline.workspace import create_workspace, existing, preset_changes, usual_encoder
+    from relook.pipeline.workspace import (
+        create_workspace,
+        existing,
+        own_names,
+        preset_changes,
+        usual_encoder,
+    )
 
+    _refuse_repeats(context)
     if data and not preset:
         raise RelookError("--data says where a preset's files are. Add --preset, or use --train.")
     reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
@@ -51,7 +66,10 @@ def init(
             raise RelookError("--paper is TURNER, which is a tagger. Leave it out for spans.")
         changes |= PAPER_SETTINGS
     changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
-    splits = {"train": train, "dev": dev, "test": test}
+    if train:
+        files = [str(existing(path)) for path in train]
+        changes["data.train"] = files if len(files) > 1 else files[0]
+    splits = {"dev": dev, "test": test}
     changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}
     if knowledge:
         changes["knowledge.files"] = [str(existing(path)) for path in knowledge]
@@ -63,11 +81,22 @@ def init(
         changes["encoder.name"] = usual_encoder(train, reading)
     if knowledge and changes.get("folds") == []:
         del changes["folds"]  # The preset goes without a second look only for want of knowledge.
-    create_workspace(directory, changes)
+    create_workspace(directory, changes | own_names(directory))
     if preset and "knowledge.files" not in changes and changes.get("folds") != []:
         print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")
     fetch = f" && relook data get {preset.lower()}" if preset and not data else ""
     print(f"Next: cd {shlex.quote(str(directory))}{fetch} && relook check && relook run")
+
+
+def _refuse_repeats(context: typer.Context) -> None:
+    """The parser would keep only the last value."""
+    given = Counter(argument.partition("=")[0] for argument in sys.argv)
+    for option in context.command.params:
+        name = option.opts[0]
+        if name.startswith("--") and given[name] > 1 and not option.multiple:
+            raise RelookError(
+                f"{name} is given {given[name]} times, and takes one value. Give one."
+            )
 
 
 def check() -> None:
@@ -85,7 +114,26 @@ def run(
     """Run this workspace's pipeline. Only stages whose inputs changed run again."""
     from relook.pipeline.runner import run_pipeline
 
-    raise typer.Exit(run_pipeline(arguments or []))
+    with _exit_on_signals():
+        raise typer.Exit(run_pipeline(arguments or []))
+
+
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """By an exception, so that what was started can be ended. `nohup` keeps its effect."""
+
+    def stop(number: int, _: object) -> None:
+        for other in handlers:
+            signal.signal(other, signal.SIG_IGN)  # A second one must not cut the ending short.
+        sys.exit(128 + number)
+
+    stops = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    handlers = {s: signal.signal(s, stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def stage(name: str, fold: Annotated[int | None, typer.Argument()] = None) -> None:

@@ -5,36 +5,39 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 from relook.settings import KnowledgeSettings
 
 _PACKAGE = Path(__file__).parents[1]
-# These shape no output by themselves: DVC tracks the settings' values and the paths.
-_NEUTRAL = {
-    "relook.settings",
-    "relook.pipeline.params",
-    "relook.pipeline.layout",
-    "relook.pipeline.resuming",
-    "relook.errors",
-    "relook.progress",
-}
+# Modules and packages that shape no stage's output. The plan holds the settings' values.
+NEUTRAL = ("cli", "serving", "display", "pipeline", "settings", "errors", "progress")
+# Modules that shape only some stages' output, although others import them.
+ONLY_IN = {"models.runtime": ("package", "evaluate")}
+# Those that turn the user's files into a server's documents.
+INDEXING = ("knowledge.base", "knowledge.fields")
 
 
 def code_digests(script: Path) -> dict[str, str]:
     """A digest of the script and of each Relook module that it imports, however indirectly."""
-    digests = {}
+    skipped = [*NEUTRAL, *(name for name, stages in ONLY_IN.items() if script.stem not in stages)]
+    digests: dict[str, str] = {}
     waiting = [(f"stages.{script.stem}", script)]
     while waiting:
         name, path = waiting.pop()
-        if name not in digests and name not in _NEUTRAL:
+        if name not in digests and not any(f"{name}.".startswith(f"relook.{s}.") for s in skipped):
+            package = name if path.stem == "__init__" else name.rpartition(".")[0]
             digests[name], imports = _inspect(path.read_text(encoding="utf-8"))
-            modules = {
-                module: _PACKAGE.parent / f"{module.replace('.', '/')}.py" for module in imports
-            }
-            waiting += [(module, file) for module, file in modules.items() if file.is_file()]
+            waiting += [found for one in imports for found in _modules(resolve_name(one, package))]
     return dict(sorted(digests.items()))
+
+
+def module_file(name: str) -> Path:
+    """Of a module or package of Relook's, such as `models.runtime`."""
+    path = _PACKAGE.joinpath(*name.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 def content_digest(path: Path) -> str:
@@ -52,9 +55,21 @@ def joint_digest(*parts: Any) -> str:
 
 def knowledge_digest(settings: KnowledgeSettings, file_digests: Iterable[str]) -> str:
     """Of all that shapes a server's index. Its address and the files' places do not."""
-    modules = [_PACKAGE / "knowledge" / name for name in ("base.py", "fields.py")]
-    code = [code_digests(module) for module in modules]
-    return joint_digest(list(file_digests), settings.format, settings.encoding, code)
+    code = [code_digests(module_file(name)) for name in INDEXING]
+    reading = settings.model_dump(include={"format", "encoding", "columns"})
+    return joint_digest(list(file_digests), reading, code)
+
+
+def _modules(imported: str) -> list[tuple[str, Path]]:
+    """What importing a dotted name runs. The top package counts only for its own names."""
+    top, *parts = imported.split(".")
+    if top != "relook":
+        return []
+    names = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+    files = [(f"relook.{name}", module_file(name)) for name in names]
+    # By the folder's own listing, since macOS would take the class `Document` for document.py.
+    found = [(name, file) for name, file in files if file in file.parent.glob("*.py")]
+    return found or [(top, _PACKAGE / "__init__.py")]
 
 
 @cache
@@ -65,14 +80,15 @@ def _inspect(source: str) -> tuple[str, list[str]]:
         documented = ast.Module | ast.ClassDef | ast.FunctionDef
         if isinstance(node, documented) and ast.get_docstring(node) is not None:
             del node.body[0]
-    imports = [name for name in _imported(tree) if name.startswith("relook.")]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imports
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = [ast.Pass()]  # It never runs.
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), list(_imported(tree))
 
 
 def _imported(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (f"{node.module}." if node.module else "")
+            yield from (module + alias.name for alias in node.names)

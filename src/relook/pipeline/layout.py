@@ -43,6 +43,10 @@ def bundled(name: str) -> Path:
     return (package / "_bundled" if (package / "_bundled").is_dir() else package.parents[1]) / name
 
 
+def stage_log(stage: str) -> Path:
+    return LOGS / f"{stage.replace('@', '-')}.json"
+
+
 def questions(fold: int) -> Path:
     return SAMPLES / str(fold) / "questions.jsonl"
 

@@ -3,6 +3,8 @@
 import difflib
 import io
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ def read_yaml(path: Path) -> Any:
     """YAML 1.2, as DVC reads it: `5e-5` is a number and a repeated key is an error."""
     text = "\n".join(line for _, line in read_lines(path, "utf-8", "your editor"))
     try:
-        return YAML().load(text)
+        return _yaml().load(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = f"not valid YAML ({getattr(error, 'problem', error)}). Correct it."
@@ -53,13 +55,28 @@ def changed_params(path: Path, changes: Mapping[str, Any]) -> str:
         section = params.setdefault(sections[0], {}) if sections else params
         if name not in section or section[name] != value:  # Untouched values keep their spelling.
             section[name] = value
-    yaml, text = YAML(), io.StringIO()
+    return yaml_text(params)
+
+
+def yaml_text(content: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(content, text)
+    return text.getvalue()
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
     yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    yaml.dump(params, text)
-    return text.getvalue()
+    return yaml
+
+
+def value_at(values: Mapping[str, Any], key: str) -> Any:
+    """What a dotted key names."""
+    return reduce(getitem, key.split("."), values)
 
 
 def parse_grid(arguments: Sequence[str]) -> dict[str, list[Any]]:

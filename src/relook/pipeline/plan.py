@@ -1,65 +1,78 @@
 """Before anything runs: check the workspace, and write down what each stage rests on."""
 
+import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from relook.errors import RelookError
-from relook.io import read_json
+from relook.io import read_json, to_json
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import code_digests, content_digest, knowledge_digest
-from relook.pipeline.params import read_settings, read_yaml
+from relook.pipeline.migration import missing_settings, upgrade_workspace
+from relook.pipeline.params import read_settings, value_at
+from relook.pipeline.stages import own_stages, watched_keys
 from relook.settings import KnowledgeSettings, Settings
 
-WORKSPACE_FORMAT = 2
-_NEW_IN_FORMAT_2 = ("profile", "fast", "package")
+# The settings that name a file, a folder or a list of them.
+FILE_SETTINGS = (
+    "data.train",
+    "data.dev",
+    "data.test",
+    "data.unlabelled",
+    "knowledge.files",
+    "encoder.name",
+)
 
 
 def workspace_settings() -> Settings:
-    """The settings of the workspace in the current folder, checked."""
-    if not layout.GRAPH.is_file():
+    """The settings of the workspace in the current folder, which is upgraded and checked."""
+    if sys.platform == "win32":
         raise RelookError(
-            f"this folder has no {layout.GRAPH}. Go to a workspace, or make one with `relook init`."
+            "workspaces need Linux or macOS. On Windows, install Relook in WSL 2, and run it there."
         )
-    version = _format_of(read_yaml(layout.GRAPH))
+    upgrade_workspace()
     settings = read_settings(layout.PARAMS)
-    _check_sections(settings, optional=_NEW_IN_FORMAT_2 if version == 1 else ())
-    if version == 1 and settings.profile == "fast":
+    for key, default in missing_settings(settings).items():
+        value = "{}" if isinstance(default, dict) else to_json(default)
         raise RelookError(
-            f"{layout.GRAPH} has format 1, which has no stage for the fast profile. Replace it "
-            f"with {layout.bundled(layout.GRAPH.name)}, and add again any stages of your own."
+            f"{layout.PARAMS}: {key} is missing. "
+            f"For the default, add `{key.rpartition('.')[2]}: {value}`."
         )
     return settings
 
 
 def plan_stages(settings: Settings) -> dict[str, dict[str, Any]]:
-    names = sorted(script.stem for script in layout.bundled("stages").glob("*.py"))
-    return {name: plan_stage(name, settings) for name in names}
+    return {name: plan_stage(name, settings) for name in own_stages()}
 
 
 def plan_stage(name: str, settings: Settings) -> dict[str, Any]:
-    """Digests of a stage's code and input files. DVC reruns the stage when they change."""
-    encoder = settings.encoder.name
-    encoders = {"encoder.name": encoder} if Path(encoder).is_dir() else {}
-    splits = settings.data.model_dump(include={"train", "dev", "test"}, exclude_none=True)
-    files = {
-        "prepare": {f"data.{split}": path for split, path in splits.items()}
-        | {f"data.unlabelled.{n}": path for n, path in enumerate(settings.data.unlabelled)},
-        "index": {f"knowledge.files.{n}": path for n, path in enumerate(settings.knowledge.files)},
-        "train_base": encoders,
-        "train_fold": encoders,
-        "train_fusion": encoders,
-    }
-    # A dvc.yaml of format 1 does not watch these.
-    unwatched = {"package": settings.model_dump(include={"tune", "package"})}
+    """A stage's settings, and digests of its code and files. DVC reruns it when they change."""
     return {
-        **unwatched.get(name, {}),
+        "settings": stage_settings(name, settings),
         "code": code_digests(layout.bundled("stages") / f"{name}.py"),
-        "files": {key: _digest(key, path) for key, path in files.get(name, {}).items()},
+        "files": {key: _digest(key, path) for key, path in stage_files(name, settings).items()},
     }
+
+
+def stage_settings(name: str, settings: Settings) -> dict[str, Any]:
+    values = settings.model_dump(mode="json")
+    return {key: value_at(values, key) for key in watched_keys(name)}
+
+
+def stage_files(name: str, settings: Settings) -> dict[str, str]:
+    """The user's files that a stage reads: those named by the settings that it watches."""
+    values, watched, files = settings.model_dump(), watched_keys(name), {}
+    for key in FILE_SETTINGS:
+        if key in watched or key.partition(".")[0] in watched:
+            paths = value_at(values, key)
+            if isinstance(paths, list):
+                files |= {f"{key}.{number}": path for number, path in enumerate(paths)}
+            elif paths and (key != "encoder.name" or Path(paths).is_dir()):  # Or a hub's name.
+                files[key] = paths
+    return files
 
 
 def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | None:
@@ -70,35 +83,6 @@ def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | 
         return time.time()
     earlier = layout.PLAN / "index.json"
     return read_json(earlier).get("rebuild") if earlier.is_file() else None
-
-
-def _format_of(graph: Any) -> int:
-    try:
-        version = graph["vars"][0]["workspace_format"]
-    except (KeyError, IndexError, TypeError):
-        raise RelookError(
-            f"{layout.GRAPH} is not Relook's: its first `vars` entry is not workspace_format. "
-            "Make a workspace with `relook init`."
-        ) from None
-    if version not in range(1, WORKSPACE_FORMAT + 1):
-        raise RelookError(
-            f"{layout.GRAPH}: the workspace has format {version}, and this Relook reads "
-            f"up to {WORKSPACE_FORMAT}. Upgrade Relook."
-        )
-    return version
-
-
-def _check_sections(settings: Settings, optional: Sequence[str]) -> None:
-    """DVC watches these keys, and would otherwise stop at the first stage that misses one."""
-    present = {*settings.model_fields_set, *optional}
-    missing = [name for name in Settings.model_fields if name not in present]
-    if missing:
-        default = Settings.model_fields[missing[0]].default
-        value = "{}" if hasattr(default, "model_dump") else default
-        raise RelookError(
-            f"{layout.PARAMS}: {missing[0]} is missing. "
-            f"For the default, add `{missing[0]}: {value}`."
-        )
 
 
 def _digest(key: str, path: str) -> str:

@@ -7,10 +7,13 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from relook.errors import RelookError
 from relook.inference.folder import read_model_manifest
 from relook.io import read_json
 from relook.pipeline import layout
+from relook.pipeline.inputs import changed_settings
 from relook.pipeline.params import read_yaml
+from relook.pipeline.stages import stage_names
 from relook.settings import Settings
 
 # Those that decide how quick int8 and bf16 are.
@@ -18,14 +21,15 @@ _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16", "
 
 
 def describe_run(settings: Settings) -> dict[str, Any]:
-    stages = _stage_logs(settings.folds)
-    plans = [read_json(layout.PLAN / f"{stage}.json") for stage in ("prepare", "index")]
+    stages, files = _stage_logs(settings), {}
+    for log in stages.values():
+        files |= log.pop("files", {})
     return {
         "metrics": read_json(layout.METRICS),
         "tuning": read_json(layout.TUNING)["chosen"],
         "int8": read_model_manifest(layout.MODEL).model_dump()["int8"],
         "params": settings.model_dump(exclude={"tracking"}),
-        "data_sha256": {key: digest for plan in plans for key, digest in plan["files"].items()},
+        "data_sha256": files,
         "commit": library_commit(),
         "workspace_commit": _commit(Path.cwd()),
         "hardware": stages["train_base"].pop("hardware"),
@@ -62,14 +66,20 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def _stage_logs(folds: list[int]) -> dict[str, dict[str, Any]]:
+def _stage_logs(settings: Settings) -> dict[str, dict[str, Any]]:
     """A stage's log is one of its outputs, so a stage from the cache still has its curves."""
-    logs = {}
-    for name, stage in read_yaml(layout.GRAPH)["stages"].items():
-        for full_name in [f"{name}@{fold}" for fold in folds] if "foreach" in stage else [name]:
-            path = layout.LOGS / f"{full_name.replace('@', '-')}.json"
-            if name != "report" and path.is_file():  # Users' own stages have no log.
-                logs[full_name] = read_json(path)
+    graph, logs = read_yaml(layout.GRAPH)["stages"], {}
+    for stage in stage_names(settings.folds):
+        name = stage.partition("@")[0]
+        if name == "report" or name not in graph or not layout.stage_log(stage).is_file():
+            continue
+        logs[stage] = read_json(layout.stage_log(stage))
+        changed = changed_settings(name, logs[stage].pop("settings", {}), settings)
+        if changed and not graph[name].get("do", graph[name]).get("frozen"):
+            raise RelookError(
+                f"{', '.join(changed)} changed after {stage} ran, so the run is not recorded. "
+                "Run the pipeline again."
+            )
     return {
         n: {**log, "cached": log["started"] < logs["plan"]["started"]} for n, log in logs.items()
     }

@@ -10,7 +10,8 @@ from dvc.repo import Repo
 
 from relook.models.hardware import best_device, training_precision
 from relook.pipeline import layout
-from relook.pipeline.fingerprints import code_digests, joint_digest
+from relook.pipeline.fingerprints import joint_digest
+from relook.pipeline.inputs import current_inputs
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
 
@@ -24,13 +25,20 @@ def resumable(stage: str) -> Iterator[Path]:
             if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
                 old.unlink()
     file = folder / f"{stage}-{_inputs_digest(stage)}.resume"
-    yield file
+    inputs = current_inputs.get()
+    try:
+        yield file
+    finally:
+        if inputs and inputs.changed_files():  # The state may stem from either version.
+            file.unlink(missing_ok=True)
+    if inputs:
+        inputs.require_unchanged()  # With the settings put back, the stage need not train again.
     file.unlink(missing_ok=True)
 
 
 def _inputs_digest(stage: str) -> str:
+    """The stage's plan, with its code and the settings at its start, is among its dependencies."""
     with Repo() as repo:
         inputs = [dep.get_hash().value for dep in repo.stage.get_target(stage).deps]
-    code = code_digests(layout.bundled("stages") / f"{stage.partition('@')[0]}.py")
     device = best_device()
-    return joint_digest(inputs, code, device.type, str(training_precision(device)))
+    return joint_digest(inputs, device.type, str(training_precision(device)))

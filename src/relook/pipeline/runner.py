@@ -1,32 +1,62 @@
 """Runs the pipeline, and each stage's script within it."""
 
 import os
-import resource
 import runpy
-import subprocess
+import signal
 import sys
 import sysconfig
 import time
+from contextlib import suppress
+
+import psutil
 
 from relook.errors import RelookError
 from relook.io import write_json
 from relook.memory import keep_freed_memory
 from relook.pipeline import layout
+from relook.pipeline.inputs import unchanged_inputs
+from relook.pipeline.migration import upgrade_workspace
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.record import hardware
+from relook.pipeline.stages import own_stages, stage_names
 from relook.pipeline.summary import PRINTED_LATER, summary
+from relook.progress import say
+
+_SECONDS_TO_END = 3
 
 
 def run_pipeline(arguments: list[str]) -> int:
-    """`dvc repro` from Relook's own environment, whether or not that is on the PATH."""
+    """`dvc repro` from Relook's own environment. An interruption ends all that it started."""
     workspace_settings()  # DVC's own messages about params.yaml are less exact.
     started = time.time()
-    code = subprocess.call(
-        [sys.executable, "-m", "dvc", "repro", *arguments], env=stage_environment()
-    )
+    dvc = psutil.Popen([sys.executable, "-m", "dvc", "repro", *arguments], env=stage_environment())
+    try:
+        code = int(dvc.wait())
+    except BaseException:
+        end_processes(dvc)
+        raise
     if code == 0 and layout.RUN.is_file() and layout.RUN.stat().st_mtime > started:
         print(summary())
     return code
+
+
+def end_processes(dvc: psutil.Process) -> None:
+    """DVC passes no signal on to a stage. It gets an interrupt, on which it frees its locks."""
+    members = _family(dvc)
+    for member in members:
+        with suppress(psutil.NoSuchProcess):
+            member.send_signal(signal.SIGINT if member is dvc else signal.SIGTERM)
+    _, alive = psutil.wait_procs(members, timeout=_SECONDS_TO_END)
+    for member in [member for process in alive for member in _family(process)]:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def stage_environment() -> dict[str, str]:
@@ -36,20 +66,34 @@ def stage_environment() -> dict[str, str]:
 
 def run_stage(name: str, fold: int | None) -> None:
     """Also logs what the report needs to know of the stage."""
-    script = layout.bundled("stages") / f"{name}.py"
-    if not script.is_file():
+    if upgrade_workspace():
+        raise RelookError(f"DVC read {layout.GRAPH} before the upgrade. Run the command again.")
+    if name not in own_stages():
         raise RelookError(f"{layout.GRAPH}: there is no stage {name!r}. Restore the file.")
-    started = time.time()
+    started, settings = time.time(), workspace_settings()
+    full_name, names = name if fold is None else f"{name}@{fold}", stage_names(settings.folds)
+    if full_name not in names:
+        raise RelookError(f"{layout.PARAMS}: `folds` gives no {full_name}. Run the pipeline again.")
+    say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}")
     keep_freed_memory()
-    arguments = [] if fold is None else [fold]
-    curves = runpy.run_path(str(script))["main"](workspace_settings(), *arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with unchanged_inputs(name, fold, settings) as inputs:
+        main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
+        curves = main(settings) if fold is None else main(settings, fold)
     log = {
         "started": started,
         "seconds": round(time.time() - started, 1),
-        "peak_memory_mb": peak // (2**20 if sys.platform == "darwin" else 2**10),
+        "peak_memory_mb": _peak_memory_mb(),
         "curves": curves or {},
+        "settings": inputs.plan["settings"],
+        "files": inputs.plan["files"],
     }
     if name == "train_base":  # Under Prefect, the report is written on another machine.
         log["hardware"] = hardware()
-    write_json(layout.LOGS / f"{name if fold is None else f'{name}-{fold}'}.json", log)
+    write_json(layout.stage_log(full_name), log)
+
+
+def _peak_memory_mb() -> int:
+    import resource  # Windows has none, and must get as far as being told so.
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak // (2**20 if sys.platform == "darwin" else 2**10)

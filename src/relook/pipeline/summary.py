@@ -3,7 +3,6 @@
 import shlex
 import shutil
 import sys
-from pathlib import Path
 
 from relook.display.scoreboard import score_table
 from relook.io import read_documents, read_json
@@ -16,7 +15,7 @@ PRINTED_LATER = "_RELOOK_SUMMARY_PRINTED_LATER"
 def summary() -> str:
     run = read_json(layout.RUN)
     lines = ["", score_table(run)]
-    if Path(run["params"]["data"]["train"]).parent == layout.EXAMPLE:
+    if run["params"]["data"]["train"] == str(layout.EXAMPLE / "train.conll"):
         lines.append("The example is invented so that knowledge helps: its scores prove nothing.")
     labelled = [document.text for document in read_documents(layout.DEV) if document.entities]
     typable = (text for text in labelled if len(text) < 100 and text.isprintable())

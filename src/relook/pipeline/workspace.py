@@ -1,8 +1,10 @@
 """A new workspace: a folder in which `dvc repro` runs the pipeline."""
 
+import re
+import secrets
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +37,16 @@ def preset_changes(name: str, data: Path | None) -> Changes:
     return changes | preset.settings
 
 
-def usual_encoder(train: Path, reading: ReadingSettings) -> str:
-    documents = read_corpus(train, reading, "--{}").documents
-    chinese = is_unspaced(document.text for document in documents)
+def own_names(folder: Path) -> Changes:
+    """Workspaces may share a registry and a search server, and their folders' names may match."""
+    words = re.findall(r"[a-z0-9]+", folder.resolve().name.lower()[:40]) or ["relook"]
+    name = "-".join([*words, secrets.token_hex(3)])
+    return {"tracking.model": name, "knowledge.index": name}
+
+
+def usual_encoder(train: Sequence[Path], reading: ReadingSettings) -> str:
+    corpora = [read_corpus(file, reading, "--{}") for file in train]
+    chinese = is_unspaced(document.text for corpus in corpora for document in corpus.documents)
     return "google-bert/bert-base-chinese" if chinese else "google-bert/bert-base-cased"
 
 

@@ -2,7 +2,7 @@
 # artifacts/plan/NAME.json holds digests of the library code and the users' files behind a stage.
 # Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
 vars:
-  - workspace_format: 1
+  - workspace_format: 2
 
 stages:
   plan:
@@ -35,6 +35,14 @@ stages:
     deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl]
     params: [task, seed, encoder, span, train]
     outs: [artifacts/base, artifacts/logs/train_base.json]
+
+  distil:
+    cmd: relook stage distil
+    meta: {pool: gpu}
+    deps: [artifacts/plan/distil.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/corpus/unlabelled.json, artifacts/base]
+    params: [task, profile, seed, encoder, span, train, fast]
+    outs: [artifacts/student, artifacts/logs/distil.json]
 
   train_fold:
     foreach: ${folds}
@@ -73,15 +81,15 @@ stages:
     cmd: relook stage tune
     meta: {pool: gpu}
     deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
-           artifacts/fusion]
-    params: [sample, retrieve, fusion, tune]
+           artifacts/student, artifacts/samples, artifacts/fusion]
+    params: [profile, sample, retrieve, fusion, tune]
     outs: [artifacts/tuning.json, artifacts/logs/tune.json]
 
   package:
     cmd: relook stage package
-    deps: [artifacts/plan/package.json, artifacts/index, artifacts/base, artifacts/fusion,
-           artifacts/tuning.json]
-    params: [task, sample, retrieve, fusion]
+    deps: [artifacts/plan/package.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/index, artifacts/base, artifacts/student, artifacts/fusion, artifacts/tuning.json]
+    params: [task, profile, sample, retrieve, fusion, tune, package]
     outs: [artifacts/model, artifacts/logs/package.json]
 
   evaluate:
@@ -103,6 +111,7 @@ stages:
 
 plots:
   - reports/plots/lookups.json: {x: lookup_rate, y: f1, template: reports/plots/lines.json}
+  - reports/plots/precision.json: {x: recall, y: precision, template: reports/plots/lines.json}
   - reports/plots/reliability.json: {x: score, y: precision, template: reports/plots/lines.json}
   - reports/plots/dev_f1.json: {x: epoch, y: dev_f1, template: reports/plots/lines.json}
   - reports/plots/loss.json: {x: epoch, y: loss, template: reports/plots/lines.json}
