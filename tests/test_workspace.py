@@ -1,6 +1,5 @@
 """Settings, splits, `init`, `check`, and what makes a stage run again."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -231,7 +230,7 @@ def test_a_folder_is_whole_wherever_its_replacement_is_killed(tmp_path, swaps_in
         assert [file.read_text() for file in tmp_path.glob("model/*")] in (["old"] * 2, ["new"] * 2)
         if code == 0:
             break
-    assert (code, step > 2, os.listdir(tmp_path)) == (0, True, ["model"])
+    assert (code, step > 2, list(tmp_path.iterdir())) == (0, True, [tmp_path / "model"])
 
 
 @pytest.fixture
@@ -275,7 +274,7 @@ def test_only_code_that_shapes_a_stages_output_makes_it_stale(stale_after):
 def test_a_digest_covers_all_that_training_imports():
     program = (
         "import runpy, sys; runpy.run_path(sys.argv[1]);"
-        "print(*[name for name in sys.modules if name.startswith(('relook.models', 'relook.train'))])"
+        "print(*[m for m in sys.modules if m.startswith(('relook.models', 'relook.train'))])"
     )
     script = ROOT / "stages/train_base.py"
     imported = subprocess.check_output([sys.executable, "-c", program, script], text=True).split()
