@@ -147,7 +147,12 @@ def test_correcting_a_fact_changes_an_unseen_names_label_without_training(copy, 
     monkeypatch.chdir(copy)
     test, train = corpus(copy, "test"), corpus(copy, "train")
     facts = Path("examples/harbour/knowledge.csv").read_text()
-    ships = (e["text"] for document in test for e in document["entities"] if e["label"] == "SHIP")
+    ships = (
+        d["text"][e["start"] : e["end"]]
+        for d in test
+        for e in d["entities"]
+        if e["label"] == "SHIP"
+    )
     name = next(name for name in ships if f"\n{name}," in facts)
     assert not any(name in document["text"].split() for document in train)
     others = [line for line in facts.splitlines() if not line.startswith(f"{name},")]

@@ -64,7 +64,8 @@ def stage_settings(name: str, settings: Settings) -> dict[str, Any]:
 
 def stage_files(name: str, settings: Settings) -> dict[str, str]:
     """The user's files that a stage reads: those named by the settings that it watches."""
-    values, watched, files = settings.model_dump(), watched_keys(name), {}
+    values, watched = settings.model_dump(), watched_keys(name)
+    files: dict[str, str] = {}
     for key in FILE_SETTINGS:
         if key in watched or key.partition(".")[0] in watched:
             paths = value_at(values, key)

@@ -21,9 +21,8 @@ _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16", "
 
 
 def describe_run(settings: Settings) -> dict[str, Any]:
-    stages, files = _stage_logs(settings), {}
-    for log in stages.values():
-        files |= log.pop("files", {})
+    stages = _stage_logs(settings)
+    files = {key: digest for log in stages.values() for key, digest in log.pop("files", {}).items()}
     return {
         "metrics": read_json(layout.METRICS),
         "tuning": read_json(layout.TUNING)["chosen"],
