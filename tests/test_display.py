@@ -23,6 +23,7 @@ MARKUP = """</script></style></svg>"'><img src=x onerror="broken()"> &amp; {{7*7
 
 def hostile():
     document = linked(f"{MARKUP} 青岚市", [(0, 30, MARKUP), (20, 40, "b")], [(0, 1, MARKUP)])
+    document.entities[0] = replace(document.entities[0], id=f"Q7{MARKUP}", name=MARKUP)
     facts = [relook.Hit(MARKUP, MARKUP, 1.0), relook.Hit("long", MARKUP * 20, 1.0)]
     why = relook.Explanation(0, 30, MARKUP, document.entities, document.entities, MARKUP, facts, [])
     return replace(document, explanations=[why])
@@ -87,6 +88,49 @@ def test_documents_become_tables():
         relook.to_dataframe(documents, "rows")
 
 
+def test_a_table_shows_links_and_outages_even_where_nothing_was_found():
+    found = linked("a b", [(0, 1, "X"), (2, 3, "Y")], [(0, 1, "near")])
+    found.entities[1] = replace(found.entities[1], id="007", name="Bee")
+    documents = [found, Document("c"), Document("d", fallback="first look only: down")]
+    entities = relook.to_dataframe(documents)[["document", "text", "id", "name", "fallback"]]
+    assert entities.fillna("").values.tolist() == [
+        [0, "a", "", "", ""],
+        [0, "b", "007", "Bee", ""],
+        [2, "", "", "", "first look only: down"],
+    ]
+    relations = relook.to_dataframe(documents, "relations")[["document", "tail_id", "fallback"]]
+    assert relations.fillna("").values.tolist() == [
+        [0, "007", ""],
+        [2, "", "first look only: down"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "final", "kind", "counts"),
+    [
+        ("[a b|Y] c [d|X]", "a b c [d|X]", "still wrong", {"still wrong": 1}),
+        ("[a b|Y] c [d|X]", "[a b|X] c [d|X]", "fixed", {"fixed": 1}),
+        ("[a|X] [b|Y] c [d|X]", "[a b|X] c [d|X]", "fixed", {"fixed": 1}),
+        ("a b c [d|X]", "[a|X] b c [d|X]", "still wrong", {"still wrong": 1}),
+        ("[a b|X] [c|X] [d|X]", "[a b|X] [c|Y] [d|X]", "still wrong", {"still wrong": 1}),
+        ("[a b|X] [c|X] [d|X]", "[a b|X] c [d|X]", "fixed", {"fixed": 1}),
+        ("[a b|X] c [d|X]", "[a b c|X] [d|X]", "broken", {"broken": 1}),
+        ("[a b c d|X]", "[a b|X] c d", "partly fixed", {"fixed": 1, "still wrong": 1}),
+        ("a b c [d|X]", "[a b|X] c [d|Y]", "broken", {"fixed": 1, "broken": 1}),
+    ],
+)
+def test_fixed_means_right_now_and_each_mistake_counts_once(first, final, kind, counts):
+    found = errors.examples([case("[a b|X] c [d|X]", first, final)], relations=False)
+    assert [example["kind"] for example in found["examples"]] == [kind]
+    assert found["outcomes"] == {"entities": counts}
+
+
+def test_a_relation_with_the_wrong_label_is_one_mistake():
+    views = (linked("a b", [(0, 1, "X"), (2, 3, "X")], [(0, 1, name)]) for name in "pqr")
+    found = errors.examples([case(*views)], relations=True)
+    assert found["outcomes"] == {"relations": {"still wrong": 1}}
+
+
 def test_confusions_pair_each_miss_with_what_stands_in_its_place():
     cases = [case("[a|X] [b c|X] [d|Y] e [f|X]", "[a|Y] [b|X] c d [e|Y] [f|Y]")]
     assert [tuple(row.values()) for row in errors.confusions(cases)] == [
@@ -122,6 +166,7 @@ def test_markup_stays_text_in_a_notebook(page):
     page.set_content(hostile()._repr_html_())
     assert page.locator("img").count() == 0
     assert page.locator("svg text").first.text_content() == MARKUP
+    assert page.locator(".relook-link").first.text_content() == f"→ {MARKUP} · Q7{MARKUP}"
     assert page.locator(".relook-why b").first.text_content() == MARKUP
 
 
@@ -171,5 +216,9 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     page.select_option("[name=kind]", "")
     page.fill("[name=words]", "ORRIN feld")
     assert shown() == ["broken"]
+    page.fill("[name=words]", "q7")
+    assert shown() == ["still wrong"]
+    assert page.locator("article:visible .relook-link").first.is_visible()
+    assert "it fixed 1, left 2 and made 1" in page.inner_text("body")
     page.fill("[name=words]", "gold")
     assert shown() == []

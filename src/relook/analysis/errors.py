@@ -1,13 +1,14 @@
 """What went wrong, for the report: kinds of confusion, and passages to read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from relook.analysis.cases import Case
+from relook.analysis.mistakes import Mistake, mistakes
 from relook.document import Document, Entity
-from relook.metrics import Item, entity_items, relation_items
+from relook.metrics import entity_items
 from relook.text.overlaps import overlap_search
 
 _EXAMPLES_A_KIND = 200
@@ -36,22 +37,31 @@ def confusions(cases: Sequence[Case]) -> list[dict[str, Any]]:
 
 
 def examples(cases: Sequence[Case], *, relations: bool) -> dict[str, Any]:
-    """The first passages of each kind, and how many more there are."""
+    """The mistakes by outcome, the first passages of each kind, and how many more there are."""
     chosen, seen = [], Counter[str]()
+    outcomes = defaultdict[str, Counter[str]](Counter)
     for number, case in enumerate(cases, 1):
         gold = case.gold if relations else replace(case.gold, relations=[])
-        before, after = (_items(guess) ^ _items(gold) for guess in (case.first, case.final))
-        kinds = {"fixed": before - after, "broken": after - before, "still wrong": before & after}
-        for kind, wrong in kinds.items():
-            for start, end in _passages(wrong, len(gold.text)):
-                seen[kind] += 1
-                if seen[kind] <= _EXAMPLES_A_KIND:
-                    views = {"gold": gold, "first": case.first, "final": case.final}
-                    parts = {name: _cut(view, start, end).to_dict() for name, view in views.items()}
-                    cut = parts["gold"]["text"] != gold.text
-                    chosen.append({"kind": kind, "number": number, "cut": cut, "views": parts})
+        found = mistakes(gold, case.first, case.final)
+        for mistake in found:
+            outcomes[mistake.about][mistake.outcome] += 1
+        for start, end in _passages(found, len(gold.text)):
+            kind = _kind({m.outcome for m in found if m.start < end and start < m.end})
+            seen[kind] += 1
+            if seen[kind] <= _EXAMPLES_A_KIND:
+                views = {"gold": gold, "first": case.first, "final": case.final}
+                parts = {name: _cut(view, start, end).to_dict() for name, view in views.items()}
+                cut = parts["gold"]["text"] != gold.text
+                chosen.append({"kind": kind, "number": number, "cut": cut, "views": parts})
     left_out = {kind: n - _EXAMPLES_A_KIND for kind, n in seen.items() if n > _EXAMPLES_A_KIND}
-    return {"examples": chosen, "left_out": left_out}
+    return {"outcomes": dict(outcomes), "examples": chosen, "left_out": left_out}
+
+
+def _kind(outcomes: set[str]) -> str:
+    """A passage is fixed only if nothing in it is wrong now."""
+    if "broken" in outcomes:
+        return "broken"
+    return "partly fixed" if len(outcomes) > 1 else outcomes.pop()
 
 
 def _absent(document: Document, other: Document) -> list[Entity]:
@@ -59,16 +69,11 @@ def _absent(document: Document, other: Document) -> list[Entity]:
     return [e for e in document.entities if (e.label, e.start, e.end) not in present]
 
 
-def _items(document: Document) -> set[Item]:
-    """Each entity and relation, as its label and then the entities that it is made of."""
-    return {(entity[0], entity) for entity in entity_items(document)} | relation_items(document)
-
-
-def _passages(wrong: set[Item], length: int) -> Iterator[tuple[int, int]]:
+def _passages(found: list[Mistake], length: int) -> Iterator[tuple[int, int]]:
     """Ranges of characters that show every error, with some text on either side."""
     context = length if length <= _WHOLE_CHARACTERS else _CONTEXT_CHARACTERS
     shown = 0
-    for start, end in sorted((min(e[1] for e in es), max(e[2] for e in es)) for _, *es in wrong):
+    for start, end, *_ in found:
         if end > shown:
             shown = end + context
             yield max(start - context, 0), shown

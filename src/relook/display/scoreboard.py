@@ -4,14 +4,13 @@ from typing import Any
 
 
 def score_table(run: dict[str, Any]) -> str:
-    lines = [f"{'':15}{'base F1':>9}{'final F1':>10}{'fixed':>7}{'broken':>8}{'looked up':>11}"]
+    heads = f"{'base F1':>9}{'final F1':>10}{'in gold':>9}{'base found':>12}{'final found':>13}"
+    lines = [f"{'':12}{heads}{'looked up':>11}"]
     for split, m in run["metrics"].items():
-        counts = f"{m['fixed']:7}{m['broken']:8}{m['lookup_rate']:11.0%}"
-        lines.append(f"{split:15}{_f1s(m['base'], m['final'])}{counts}")
+        lines.append(f"{split:12}{_cells(m['base'], m['final'])}{m['lookup_rate']:11.0%}")
         if "relations" in m["final"]:
-            lines.append(
-                f"{'  relations':15}{_f1s(m['base']['relations'], m['final']['relations'])}"
-            )
+            cells = _cells(m["base"]["relations"], m["final"]["relations"])
+            lines.append(f"{'  relations':12}{cells}")
     return "\n".join([*lines, verdict(run)])
 
 
@@ -53,5 +52,6 @@ def _fast_choice(tuned: dict[str, float]) -> str:
     )
 
 
-def _f1s(base: dict[str, Any], final: dict[str, Any]) -> str:
-    return f"{100 * base['f1']:9.1f}{100 * final['f1']:10.1f}"
+def _cells(base: dict[str, Any], final: dict[str, Any]) -> str:
+    f1s = f"{100 * base['f1']:9.1f}{100 * final['f1']:10.1f}"
+    return f"{f1s}{final['gold']:9}{base['correct']:12}{final['correct']:13}"
