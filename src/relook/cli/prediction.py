@@ -1,22 +1,28 @@
-"""`relook predict`: lines in, JSON lines out, as they come."""
+"""`relook predict`: texts in, records out, as they come."""
 
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr
 from pathlib import Path
-from queue import Queue
-from threading import Thread
-from typing import Annotated
+from threading import Condition, Thread
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
 import relook
 from relook.cli import options
-from relook.corpus.unlabelled import Input, read_inputs
+from relook.corpus.collection import Collection
+from relook.corpus.unlabelled import Input
+from relook.display.result_files import result_file
 from relook.errors import RelookError, warn
 from relook.io import to_json
 from relook.lines import STANDARD_INPUT
+from relook.progress import progress_bar
 
-_MAX_BATCH = 256
+if TYPE_CHECKING:
+    from relook.inference.extractor import Extractor
+
 _BAD_INPUT, _OUTAGE = 1, 3
 # They would speak of entities that are now replaced.
 _OUTDATED = ("relations", "fallback", "explanations")
@@ -24,59 +30,121 @@ _OUTDATED = ("relations", "fallback", "explanations")
 
 def predict(
     model: Path,
-    source: Annotated[
-        Path, typer.Argument(metavar="[INPUT]", help="- is standard input.")
-    ] = STANDARD_INPUT,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[INPUT]...", help="Files or folders. - is standard input."),
+    ] = None,
+    text_key: Annotated[
+        str | None, typer.Option(help="The table's column, or the JSON key, that holds the text.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A .jsonl, .csv or .parquet file.")] = None,
     encoding: options.Encoding = "utf-8",
     kind: options.InputKind = "auto",
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each unsure span's story.")
     ] = False,
 ) -> None:
-    """Find entities and relations in text lines, or in JSON lines with a `text`.
+    """Find entities and relations in text lines, JSON lines, a folder's files or a table's column.
 
-    A bad line is reported and the rest go on; the exit code is then 1. It is 3 if the knowledge
-    source was down, so that some texts got only the first look.
+    A bad line or file is reported and the rest go on; the exit code is then 1. It is 3 if the
+    knowledge source was down, so that some texts got only the first look.
     """
     encoding = options.reading(encoding).encoding
-    extractor = relook.load(model)
-    failed = warned = False
-    for batch in _as_they_come(read_inputs(source, encoding, kind, extractor.max_characters)):
+    sources = sources or [STANDARD_INPUT]
+    _check_paths(sources, out)
+    # Standard output is taken now, since a progress bar would divert it.
+    with result_file(out, explain=explain) if out else nullcontext(sys.stdout) as file:
+        extractor = relook.load(model)
+        inputs = Collection(sources, encoding, kind, text_key, extractor.max_characters)
+        watched = out is not None or (sys.stderr.isatty() and not file.isatty())
+        with _progress(inputs, watched) as advance:
+            code = _write(extractor, inputs, file, advance, explain)
+    raise typer.Exit(code)
+
+
+def _check_paths(sources: list[Path], out: Path | None) -> None:
+    for source in sources:
+        if source != STANDARD_INPUT and not source.exists():
+            raise RelookError(f"{source}: cannot be read (no such file or folder). Check the path.")
+        if out and out.resolve().is_relative_to(source.resolve()):
+            raise RelookError(f"{out} is, or lies in, the input {source}. Choose another --out.")
+
+
+def _progress(inputs: Collection, watched: bool) -> AbstractContextManager[Callable[[int], None]]:
+    """The inputs are read once more for the bar's total, which a pipe does not allow."""
+    if not (watched and all(path.is_file() or path.is_dir() for path in inputs.sources)):
+        return nullcontext(lambda amount: None)
+    with redirect_stderr(io.StringIO()):  # The second reading gives the warnings.
+        return progress_bar("predict", total=sum(map(_size, inputs)))
+
+
+def _write(
+    extractor: "Extractor",
+    inputs: Iterable[Input],
+    file: TextIO,
+    advance: Callable[[int], None],
+    explain: bool,
+) -> int:
+    """Gives the exit code."""
+    failed = fell_back = answered = False
+    for batch in _as_they_come(inputs, 8 * getattr(extractor, "batch_characters", 8_000)):
         records = [record for record in batch if isinstance(record, dict)]
         documents = extractor.predict([record["text"] for record in records], explain=explain)
         for record, document in zip(records, documents, strict=True):
             kept = {key: value for key, value in record.items() if key not in _OUTDATED}
-            print(to_json(kept | document.to_dict()))
-            if document.fallback and not warned:
+            print(to_json(kept | document.to_dict()), file=file)
+            answered = True
+            if document.fallback and not fell_back:
                 warn(f"records marked `fallback` got the {document.fallback}")
-                warned = True
-        sys.stdout.flush()
+                fell_back = True
+        file.flush()
         for error in batch:
             if isinstance(error, RelookError):
                 print(f"error: {error}", file=sys.stderr)
                 failed = True
-    raise typer.Exit(_BAD_INPUT if failed else _OUTAGE if warned else 0)
+        advance(sum(map(_size, batch)))
+    if failed and not answered:
+        raise typer.Exit(_BAD_INPUT)  # So that an earlier result is not replaced by nothing.
+    return _BAD_INPUT if failed else _OUTAGE if fell_back else 0
 
 
-def _as_they_come(inputs: Iterator[Input]) -> Iterator[list[Input]]:
+def _size(item: Input) -> int:
+    """In characters, with some for what even an empty record costs."""
+    return 50 + (len(item["text"]) if isinstance(item, dict) else 0)
+
+
+def _as_they_come(inputs: Iterable[Input], characters: int) -> Iterator[list[Input]]:
     """Batches of whatever has arrived, so that a slow pipe is answered line by line."""
-    waiting: Queue[Input | Exception | None] = Queue(_MAX_BATCH)
+    changed = Condition()
+    waiting: list[Input] = []
+    ending: list[Exception | None] = []
+    size = 0
 
     def read() -> None:
+        nonlocal size
+        failure = None
         try:
             for item in inputs:
-                waiting.put(item)
+                with changed:
+                    while size >= characters:
+                        changed.wait()
+                    waiting.append(item)
+                    size += _size(item)
+                    changed.notify()
         except Exception as error:
-            waiting.put(error)
-        waiting.put(None)
+            failure = error
+        with changed:
+            ending.append(failure)
+            changed.notify()
 
     Thread(target=read, daemon=True).start()
-    batch: list[Input] = []
-    while (item := waiting.get()) is not None:
-        if not isinstance(item, dict | RelookError):
-            raise item
-        batch.append(item)
-        if waiting.empty() or len(batch) == _MAX_BATCH:
-            yield batch
-            batch = []
-    yield batch
+    while True:
+        with changed:
+            changed.wait_for(lambda: waiting or ending)
+            batch, waiting[:], size = waiting[:], [], 0
+            changed.notify()
+        if not batch:
+            break
+        yield batch
+    if ending[0]:
+        raise ending[0]

@@ -1,0 +1,82 @@
+"""What `relook predict` reads: files of lines, folders of documents, and a column of tables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from relook.chunks import size_problem
+from relook.corpus.keyed import keyed_records
+from relook.corpus.unlabelled import Input, InputFormat, read_inputs
+from relook.errors import RelookError
+from relook.lines import check_decoded, open_text
+from relook.sheets import holds_sheets
+
+_OPTION = "--encoding"
+
+
+@dataclass(frozen=True)
+class Collection:
+    """`limit` is the longest text, in characters. `text_key` names the column that holds it."""
+
+    sources: list[Path]
+    encoding: str
+    kind: InputFormat
+    text_key: str | None
+    limit: int
+
+    def __iter__(self) -> Iterator[Input]:
+        """A file that cannot be read is one error among the records, and the rest go on."""
+        for source in self.sources:
+            if not source.is_dir():
+                yield from self._named(source, self._records(source), len(self.sources) > 1)
+                continue
+            read, empty = self._records if self.text_key else self._document, True
+            for file in _files(source):
+                # Spark leaves an empty _SUCCESS beside a table's parts.
+                if not (self.text_key and file.name.startswith("_")):
+                    empty = False
+                    yield from self._named(file, read(file), True)
+            if empty:
+                yield RelookError(f"{source}: the folder holds no files. Check the path.")
+
+    def _named(self, file: Path, inputs: Iterable[Input], with_name: bool) -> Iterator[Input]:
+        try:
+            for item in inputs:
+                yield {"file": str(file)} | item if with_name and isinstance(item, dict) else item
+        except RelookError as error:
+            yield error
+
+    def _records(self, file: Path) -> Iterator[Input]:
+        if self.text_key:
+            for place, record in keyed_records(file, self.text_key, self.encoding, _OPTION):
+                yield record if isinstance(record, RelookError) else self._sized(record, place)
+            return
+        delimited = self.kind == "auto" and {".csv", ".tsv"} & set(map(str.lower, file.suffixes))
+        if delimited or holds_sheets(file):
+            by_row = " To read each row as a text, add --format text." if delimited else ""
+            raise RelookError(f"{file}: name the table's column of texts with --text-key.{by_row}")
+        yield from read_inputs(file, self.encoding, self.kind, self.limit)
+
+    def _document(self, file: Path) -> Iterator[Input]:
+        """Line ends stay as they are, so that offsets count the file's own characters."""
+        if not file.is_file():
+            raise RelookError(f"{file}: not a plain file. To read it, give it as an input itself.")
+        if holds_sheets(file):
+            raise RelookError(f"{file}: name the table's column of texts with --text-key.")
+        with open_text(file, self.encoding, _OPTION, newline="") as opened:
+            text = opened.read(self.limit + 2).removeprefix("\ufeff")
+        for number, line in enumerate(text.split("\n"), 1):
+            check_decoded(line, file, number, self.encoding, _OPTION)
+        yield self._sized({"text": text}, str(file))
+
+    def _sized(self, record: dict[str, Any], place: str) -> Input:
+        problem = size_problem(record["text"], self.limit)
+        return RelookError(f"{place}: {problem}") if problem else record
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """At any depth, in the order of their names. Hidden ones are the system's, not documents."""
+    for name in sorted(path.name for path in folder.iterdir() if not path.name.startswith(".")):
+        path = folder / name
+        yield from _files(path) if path.is_dir() and not path.is_symlink() else [path]
