@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -35,6 +36,7 @@ class Held:
     batch_characters = 8000
 
     def __init__(self, model):
+        self.card = {}
         self.model, self.batches, self.go = model, [], threading.Event()
         self.at_each_pass = lambda texts: None
         self.go.set()
@@ -59,7 +61,9 @@ def model(folders):
 
 @contextmanager
 def serving(model, token=None, max_queue=8, hosts=()):
-    app = create_app(model, token=token, hosts=hosts, max_body=200_000, max_queue=max_queue)
+    app = create_app(
+        model, name="models/a", token=token, hosts=hosts, max_body=200_000, max_queue=max_queue
+    )
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
@@ -94,7 +98,7 @@ def test_answers_are_the_librarys(model, folders):
     with serving(model) as url:
         answer = requests.post(f"{url}/extract", json.dumps({"texts": texts, "explain": True}))
         assert extract(url).json() == {"documents": []}
-        assert requests.get(f"{url}/health").json() == {"status": "ok"}
+        assert requests.get(f"{url}/health").json()["status"] == "ok"
         assert requests.head(f"{url}/health").ok
         described = requests.get(f"{url}/openapi.json").json()["paths"]["/extract"]["post"]
     assert answer.json() == {"documents": [document.to_dict() for document in expected]}
@@ -107,7 +111,7 @@ def test_the_api_page_describes_each_route_and_needs_no_other_host(model):
     with serving(model) as url:
         page = requests.get(f"{url}/docs")
     assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
-    assert "//" not in page.text
+    assert "//" not in page.text.replace(f"curl {url}/extract", "")
     assert re.findall("<h2><code>(.*?)<", page.text) == [
         "POST /extract",
         "GET /health",
@@ -116,6 +120,37 @@ def test_the_api_page_describes_each_route_and_needs_no_other_host(model):
     assert '<code>texts</code><td class="words">list of string' in page.text
     linked = set(re.findall('href="#(.*?)"', page.text))
     assert {"Document", "Entity"} < linked == set(re.findall('id="(.*?)"', page.text))
+
+
+def test_the_api_page_has_an_example_that_works_and_a_line_for_each_field(model, page):
+    with serving(model) as url:
+        page.goto(f"{url}/docs")
+        command, shown = page.locator("pre").all_text_contents()
+        _, address, _, body = shlex.split(command)
+        (answered,) = requests.post(address, body).json()["documents"]
+    (example,) = json.loads(shown)["documents"]
+    assert (example.keys(), example["text"]) == (answered.keys(), answered["text"])
+    rows = [row.split("\t") for row in page.locator("tr:has(code)").all_inner_texts()]
+    assert {"explain", "fallback", "id", "head", "query", "status"} < {row[0] for row in rows}
+    assert [name for name, _, meaning in rows if not meaning] == []
+
+
+def test_health_names_the_model_and_nothing_private_goes_out_without_the_token(model):
+    model.card = {"encoder": "secret-encoder", "samples": ["A secret text"]}
+    token = {"headers": {"Authorization": "Bearer s3cret"}}
+    with serving(model, token="s3cret") as url:
+        for path in ("", "about", "docs", "health", "openapi.json"):
+            assert not re.search(
+                "secret.(text|enc)|LOC|models/a", requests.get(f"{url}/{path}").text
+            )
+        public = requests.get(f"{url}/health").json()["model"]
+        assert requests.get(f"{url}/health", **token).json()["model"] == public | {
+            **{"encoder": "secret-encoder", "path": "models/a"},
+            **{"labels": ["LOC", "PER"], "relation_labels": []},
+        }
+    model.card = {"encoder": "another"}
+    with serving(model) as url:
+        assert requests.get(f"{url}/health").json()["model"]["fingerprint"] != public["fingerprint"]
 
 
 def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(model):
@@ -249,6 +284,14 @@ def test_health_shows_a_failing_source_and_recovers_unasked(search, fault, answe
         wait_until(lambda: requests.get(f"{url}/health").json()["status"] == "ok")
 
 
+def test_health_shows_a_wrong_password_before_any_request(search):
+    model, search.status = Held(relook.load(search.folder)), 401
+    model.card = {"samples": [search.text]}
+    with serving(model) as url:
+        wait_until(lambda: requests.get(f"{url}/health").status_code == 503)
+        assert "RELOOK_SEARCH_PASSWORD" in requests.get(f"{url}/health").json()["detail"]
+
+
 @pytest.mark.parametrize(("fault", "code", "records"), [(200, 0, 1), (503, 3, 1), (401, 1, 0)])
 def test_the_exit_code_of_predict_shows_a_failing_source(search, cli, file, fault, code, records):
     search.status = fault
@@ -340,6 +383,64 @@ def test_the_page_shows_entities_and_evidence_and_markup_stays_text(model, page)
     assert re.fullmatch(r"(LOC|PER) \d\.\d\d", page.locator(".relook-label").first.text_content())
     page.locator(".relook-label").evaluate_all("labels => labels.forEach(one => one.remove())")
     assert page.text_content(".relook-text") == text
+
+
+def test_the_page_offers_samples_and_is_busy_in_place_of_the_old_result(model, page):
+    model.card = {"samples": ["Ashvale <b>asked</b>"]}
+    with serving(model, token="s3cret") as url:
+        page.goto(url)
+        page.fill("#token", "s3cret")
+        page.press("#token", "Tab")
+        page.get_by_role("button", name="Ashvale <b>asked</b>").click()
+        page.locator("main mark").first.wait_for()
+        assert page.locator(".labels .relook-entity").all_text_contents() == ["LOC", "PER"]
+        model.go.clear()
+        page.fill("#text", " ")
+        page.click("button")
+        assert page.inner_text("main") == "Reading…"
+        model.go.set()
+        page.get_by_text("No entities found.").wait_for()
+
+
+def test_the_page_says_what_went_wrong_in_a_persons_words(model, page):
+    faults = {
+        "could not get an answer (status 502)": lambda r: r.fulfill(status=502, body="<html>"),
+        "cannot be reached": lambda route: route.abort(),
+        "is busy": lambda route: route.fulfill(status=429, json={"detail": "64 requests"}),
+        "wrong password": lambda r: r.fulfill(status=502, json={"detail": "wrong password"}),
+    }
+    with serving(model, token="s3cret") as url:
+        page.goto(url)
+        page.fill("#text", "a")
+        page.fill("#token", "密码")
+        page.click("button")
+        page.get_by_role("alert").get_by_text("token is missing or wrong").wait_for()
+        page.fill("#token", "s3cret")
+        for words, fault in faults.items():
+            page.route("**/view", fault)
+            page.click("button")
+            page.get_by_role("alert").get_by_text(words).wait_for()
+
+
+def test_evidence_opens_from_its_entity_and_fits_a_phone(page):
+    model = Held(relook.load(STORED / "model-5-reranker"))
+    records = read_lines_of_json(STORED / "model-5-reranker.predicted.jsonl")
+    (document,) = model.model.predict(" ".join(r["text"] for r in records)[:600], explain=True)
+    why = next(one for one in document.explanations if one.facts and len(one.final) == 1)
+    page.set_viewport_size({"width": 390, "height": 700})
+    with serving(model) as url:
+        page.goto(url)
+        page.fill("#text", document.text)
+        page.click("button")
+        page.locator(f'mark[data-start="{why.final[0].start}"]').press("Enter")
+    assert page.locator("main tbody tr").count() > 1 == page.locator("aside tbody tr").count()
+    assert why.facts[0].text[:80] in page.inner_text("aside")
+    overflowing = "all => all.filter(one => one.scrollWidth > one.clientWidth).length"
+    assert page.locator("html, .relook-evidence").evaluate_all(overflowing) == 0
+    heights = "all => all.map(one => one.offsetHeight / parseFloat(getComputedStyle(one).fontSize))"
+    assert max(page.locator(".relook-label").evaluate_all(heights)) < 2, "a label was broken"
+    page.keyboard.press("Escape")
+    assert page.locator("aside").is_hidden()
 
 
 def test_the_command_finishes_its_requests_when_it_is_stopped(folders):

@@ -33,14 +33,19 @@ def serve(
         address, port = listener.getsockname()[:2]
         local = ip_address(address).is_loopback
         if not token and not local:
-            warn(f"anyone who reaches {address} can read the model's facts. Set RELOOK_TOKEN.")
+            warn(f"anyone who reaches {address} can read facts and samples. Set RELOOK_TOKEN.")
         import uvicorn
 
         from relook.serving.app import create_app
 
         hosts = [host, *(allow_host or [])] if local or allow_host else None
         app = create_app(
-            relook.load(model), token=token, hosts=hosts, max_body=max_body, max_queue=max_queue
+            relook.load(model),
+            name=str(model),
+            token=token,
+            hosts=hosts,
+            max_body=max_body,
+            max_queue=max_queue,
         )
         say(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,5 +1,6 @@
 """HTML from the templates. Everything that goes into them is escaped."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,12 @@ _TEMPLATES.filters |= {
 }
 
 
-def render(template: str, **values: Any) -> str:
-    page = _TEMPLATES.get_template(template).render(palette=Palette(), **values)
+def render(template: str, labels: Iterable[str] = (), **values: Any) -> str:
+    """`labels` get their colours first, so that the parts of one page agree on them."""
+    palette = Palette()
+    for label in labels:
+        palette.hue(label)
+    page = _TEMPLATES.get_template(template).render(palette=palette, **values)
     return page.encode("utf-8", "replace").decode()  # UTF-8 cannot hold a lone surrogate.
 
 

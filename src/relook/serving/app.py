@@ -1,57 +1,35 @@
 """The routes."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel
 
 from relook.display.markup import render
 from relook.document import Document
 from relook.errors import RelookError
 from relook.io import to_json
 from relook.knowledge.source import SourceError
+from relook.serving import api
 from relook.serving.batcher import Batcher
-from relook.serving.gate import Extraction, Gate, while_connected
-from relook.serving.health import Health, Status
+from relook.serving.gate import Gate, while_connected
+from relook.serving.health import Health
 from relook.serving.monitoring import Monitor
 
 if TYPE_CHECKING:
     from relook.inference.extractor import Extractor
 
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-_REFUSALS: dict[int | str, dict[str, Any]] = {
-    401: {"description": "The server has a token, and the request lacks it"},
-    403: {"description": "The Host header is not one of the server's names"},
-    408: {"description": "The body took too long to arrive"},
-    413: {"description": "The body or a text is too large, or there are too many texts"},
-    422: {"description": "The body is not as described"},
-    429: {"description": "The queue is full"},
-    502: {"description": "The knowledge source refuses: a wrong password, or a missing index"},
-}
-_FAILING: dict[int | str, dict[str, Any]] = {503: {"description": "The knowledge source refuses"}}
-# The body is read by the gate, which FastAPI cannot see.
-_BODY = {
-    "required": True,
-    "content": {"application/json": {"schema": Extraction.model_json_schema()}},
-}
+_JSON = "application/json"
 _POLICY = "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'"
-
-
-class Extracted(BaseModel):
-    documents: list[Document]
-
-
-class Condition(BaseModel):
-    status: Status
-    detail: str | None = None
 
 
 async def _offered(bearer: _Credentials) -> str:
@@ -64,6 +42,7 @@ _Offered = Annotated[str, Depends(_offered)]
 def create_app(
     model: "Extractor",
     *,
+    name: str,
     token: str | None,
     hosts: Collection[str] | None,
     max_body: int,
@@ -72,7 +51,15 @@ def create_app(
     monitor = Monitor()
     gate = Gate(token, hosts, max_body, max_queue, model.max_characters, monitor)
     batcher = Batcher(model, monitor)
-    health = Health(batcher)
+    card = dict(getattr(model, "card", {}))
+    samples = card.pop("samples", [])
+    health = Health(batcher, samples)
+    fingerprint = hashlib.sha256(to_json([name, card]).encode()).hexdigest()[:12]
+    identity = card | {
+        "path": name,
+        "labels": model.labels,
+        "relation_labels": model.relation_labels,
+    }
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -120,49 +107,50 @@ def create_app(
         detail = f"the model failed ({type(error).__name__}). The server's log has the cause."
         return JSONResponse({"detail": detail}, 500)
 
-    @app.post(
-        "/extract",
-        response_model=Extracted,
-        responses=_REFUSALS,
-        openapi_extra={"requestBody": _BODY},
-    )
+    @app.post("/extract", **api.EXTRACT)
     def extract(documents: Annotated[list[Document], Depends(answered)]) -> Response:
         """One document for each text, in order. Offsets are code points."""
         body = to_json({"documents": [document.to_dict() for document in documents]})
-        return Response(body, media_type="application/json")
+        return Response(body, media_type=_JSON)
 
     @app.post("/view", include_in_schema=False)
     def view(documents: Annotated[list[Document], Depends(answered)]) -> Response:
-        return HTMLResponse(render("documents.html", documents=documents))
+        return HTMLResponse(render("documents.html", model.labels, documents=documents))
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         nonce = secrets.token_urlsafe()
         headers = {"Content-Security-Policy": f"{_POLICY}; script-src 'nonce-{nonce}'"}
-        return HTMLResponse(
-            render("playground.html", needs_token=bool(token), nonce=nonce), 200, headers
-        )
+        shown = None if token else {"samples": samples, **identity}
+        return HTMLResponse(render("playground.html", model=shown, nonce=nonce), 200, headers)
+
+    @app.get("/about", include_in_schema=False)
+    def about(offered: _Offered) -> Response:
+        """What the page leaves out until it has the token: samples are the user's own texts."""
+        gate.check_token(offered)
+        return HTMLResponse(render("about.html", model={"samples": samples, **identity}))
 
     @app.api_route("/docs", methods=["GET", "HEAD"], include_in_schema=False)
-    def docs() -> Response:
+    def docs(request: Request) -> Response:
         headers = {"Content-Security-Policy": _POLICY}
-        return HTMLResponse(render("api.html", api=app.openapi()), 200, headers)
+        values = {"api": api.described(app), "example": api.EXAMPLE, "address": request.base_url}
+        return HTMLResponse(render("api.html", **values), 200, headers)
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
     def description() -> Response:
-        return JSONResponse(app.openapi())
+        return JSONResponse(api.described(app))
 
     @app.head("/health", include_in_schema=False)
-    @app.get("/health", response_model_exclude_none=True, responses=_FAILING)
-    async def condition(response: Response, offered: _Offered) -> Condition:
-        """Whether the model's knowledge source answers."""
-        response.status_code = 503 if health.status == "failing" else 200
-        # The cause names the search server.
-        return Condition(
-            status=health.status, detail=health.cause if gate.trusts(offered) else None
-        )
+    @app.get("/health", **api.HEALTH)
+    async def condition(offered: _Offered) -> Response:
+        """Which model answers, and whether its knowledge source does."""
+        told = {"status": health.status, "model": {"fingerprint": fingerprint}}
+        if gate.trusts(offered):
+            told["model"] = identity | {"fingerprint": fingerprint}
+            told |= {"detail": health.cause} if health.cause else {}
+        return Response(to_json(told), 503 if health.status == "failing" else 200, None, _JSON)
 
-    @app.get("/metrics", response_class=Response)
+    @app.get("/metrics", **api.METRICS)
     async def metrics(offered: _Offered) -> Response:
         """Counts and times, for Prometheus."""
         gate.check_token(offered)

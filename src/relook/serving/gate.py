@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fastapi import HTTPException, Request
-from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
 from relook.chunks import size_problem
 from relook.errors import RelookError
 from relook.json_lines import as_shape, parse_json
+from relook.serving.api import Extraction
 from relook.serving.monitoring import Monitor
 
 MAX_TEXTS = 1000
@@ -23,13 +23,6 @@ _UPLOAD_SECONDS = 30
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
 
 Result = TypeVar("Result")
-
-
-class Extraction(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    texts: list[str] = Field(examples=[["Have you heard of Marden ?"]])
-    explain: bool = False
 
 
 @dataclass

@@ -21,11 +21,12 @@ class Health:
     shortest texts that met the trouble are tried again until they pass, with or without traffic.
     """
 
-    def __init__(self, batcher: Batcher) -> None:
+    def __init__(self, batcher: Batcher, samples: Sequence[str]) -> None:
+        """`samples` are tried first, so that a wrong password shows before any request."""
         self.status: Status = "ok"
         self.cause: str | None = None
         self._batcher = batcher
-        self._probe: Sequence[str] = ()
+        self._probe: Sequence[str] = samples
 
     async def predict(self, texts: Sequence[str], *, explain: bool = False) -> list[Document]:
         """The batcher's answer, with a note taken of any trouble."""
@@ -45,13 +46,17 @@ class Health:
             await asyncio.sleep(_PROBE_SECONDS + took)  # A long probe must not hog the model.
             started = time.monotonic()
             with suppress(Exception):  # The status stands, and the next probe may pass.
-                if self._probe and not any(d.fallback for d in await self.predict(self._probe)):
+                documents = await self.predict(probe) if (probe := self._probe) else []
+                # A request may have met trouble meanwhile, and left a probe of its own.
+                if probe is self._probe and not any(one.fallback for one in documents):
+                    if self.cause:
+                        say("The knowledge source answers again.")
                     self.status, self.cause, self._probe = "ok", None, ()
-                    say("The knowledge source answers again.")
             took = time.monotonic() - started
 
     def _note(self, status: Status, cause: str, texts: Sequence[str]) -> None:
         if status != self.status:
             warn(cause)
+        known = self._probe if self.cause else texts  # The samples may need no look-up.
         self.status, self.cause = status, cause
-        self._probe = min(self._probe or texts, texts, key=lambda some: sum(map(len, some)))
+        self._probe = min(known, texts, key=lambda some: sum(map(len, some)))
