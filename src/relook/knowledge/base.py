@@ -60,7 +60,8 @@ def _parts(settings: KnowledgeSettings, setting: str) -> Iterator[Part]:
             yield part
     for key, _ in chosen(settings.columns) if settings.files else []:
         if key not in found and plain(str(key)) not in found:
+            headings = ", ".join(filter(None, found.values()))
             raise RelookError(
                 f"{', '.join(settings.files)}: knowledge.columns names the column {key!r}, which "
-                f"is not among the headings ({', '.join(filter(None, found.values()))}). Correct it."
+                f"is not among the headings ({headings}). Correct it."
             )

@@ -13,9 +13,20 @@ from relook.settings import ColumnSettings
 
 # As ids, these would merge every row that has one.
 _NO_ID = {"", "-", "--", "—", "?", "-1", "n/a", "#n/a", "nan", "none", "null", "tbd", "无", "暂无"}
-_MARKS = re.compile(r"[;；、｜\n]| / ")
+_OTHER_NAMES = {
+    "english",
+    "chinese",
+    "common",
+    "scientific",
+    "trade",
+    "英文",
+    "中文",
+    "外文",
+    "通用",
+}
+_MARKS = re.compile(r"[;；、，｜\n]| / ")
 # Not the commas of `1,2-dichloroethane`, `N,N-dimethyl` or `Brindle, Inc.`
-_COMMAS = re.compile(r"，|(?!(?<=\d),\d|,[NOS]['-]),(?! *(?i:inc|ltd|llc|co|corp|plc|jr|sr)\b)")
+_COMMAS = re.compile(r"(?!(?<=\d),\d|,[NOS]['-]),(?! *(?i:inc|ltd|llc|co|corp|plc|jr|sr)\b)")
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,8 @@ def _role(heading: str, owner: str) -> str:
     found = ending if whose == owner else headings.role(heading)
     if headings.plain(heading) == owner and found is None:
         return "id"  # A Wikidata query's `port`, beside `portLabel`.
+    if ending == "name" and whose in _OTHER_NAMES:
+        return "alias"
     return "fact" if found in (None, "name") else str(found)
 
 

@@ -118,12 +118,12 @@ def _holds_lists(header: Cells, below: Sequence[Cells], given: dict[int, str]) -
     lists = [column(below, n) for n in used]
     if any(is_prose(names) or any(map(NUMBER.fullmatch, names[:1])) for names in lists):
         return False
-    if len(lists[0]) < max(map(len, lists)):  # A table of facts has a name in every row.
-        return not any(_ID.fullmatch(cell) for cell in lists[0]) and (
-            headings.name_column(kept) in (None, 0) and all(map(is_distinct, lists))
-        )
-    named = sum(headings.compound(heading)[1] == "name" for heading in kept)
-    if headings.name_column(kept) is not None and not named == len(kept) > 1:
+    name = headings.name_column(kept)
+    is_ragged = len(lists[0]) < max(map(len, lists))  # A table of facts has a name in every row.
+    is_named = (
+        name is not None and not headings.is_kind(kept[name]) and not (is_ragged and not name)
+    )
+    if is_named and not (len(kept) > 1 and all(map(headings.role, kept))):
         return False
     return all(map(is_distinct, lists)) and not all(map(_ID.fullmatch, lists[0]))
 

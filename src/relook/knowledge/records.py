@@ -119,7 +119,7 @@ class Records:
             return [Column(key, roles.get(n, "left out")) for n, key in enumerate(keys)]
         name = find_name(keys, given)
         found = f"{place}: no `title` or `name` among the keys ({', '.join(keys[:10])})."
-        if name is None or (name not in given and headings.role(keys[name]) != "name"):
+        if name is None or (name not in given and keys[name].casefold() != "name"):
             if "pattern" in keys:
                 raise RelookError(f"{found} List spaCy's EntityRuler patterns in rules.files.")
             if name is None or not _CORPUS_KEYS.isdisjoint(keys):
