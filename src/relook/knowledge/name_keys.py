@@ -27,6 +27,8 @@ _COMPOSED = {unicodedata.normalize("NFD", letter): letter + "\u200b" for letter 
 
 def name_key(text: str) -> str:
     """The same for spellings that differ in case, width, spacing, accents or apostrophes."""
+    if text.isascii() and text.isprintable():  # The same, only quicker.
+        return text.lower().replace(" ", "").replace("'", "").replace("`", "")
     return "".join(map(_character_key, _composed(text)))
 
 

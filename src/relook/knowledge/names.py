@@ -1,24 +1,22 @@
 """The name table: every title and alias of the knowledge, with a short record of each entry."""
 
 import json
-import os
-import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from relook.arrays import Flags
 from relook.errors import RelookError
 from relook.io import read_json, to_json, write_json
 from relook.knowledge.entries import Entry
+from relook.knowledge.link_index import LinkIndex, LinkIndexWriter
 from relook.knowledge.matching import Matcher, Matches, add_beginnings, empty_filter, shrunk_filter
+from relook.knowledge.name_files import DAMAGE, OpenArray, OpenFile, damaged, mapped
 from relook.knowledge.name_keys import Hashes, Keys
 from relook.knowledge.terms import search_terms
 
@@ -34,8 +32,7 @@ _SENSE = regex.compile(r"(?<=\S)\s*\[[^\[\]]*\]$")
 _BRACKETS = regex.compile(r"(?<=\S)(\s+|(?<=\p{Han}))[(（][^()（）]*[)）]$")
 
 
-@dataclass(frozen=True)
-class NameEntry:
+class NameEntry(NamedTuple):
     """`spellings` are how the entry writes the name that it was found by."""
 
     title: str
@@ -53,14 +50,17 @@ class NameTableWriter:
         (folder / _MANIFEST).unlink(missing_ok=True)
         self._folder, self._entries, self._size = folder, (folder / _ENTRIES).open("wb"), 0
         self._beginnings = empty_filter()
-        self._waiting: list[tuple[str, tuple[int, int, int]]] = []
+        self._links: LinkIndexWriter | None = None
+        self._waiting: list[tuple[str, str | None, tuple[int, int, int]]] = []
         self._hashes: list[Hashes] = []
         self._rows: list[NDArray[Any]] = []
+        self._has_id: list[Flags] = []
 
     def add(self, entry: Entry) -> None:
         names = _names_of(entry)
         line = (to_json([entry.title, entry.id, entry.types, _terms(entry), names]) + "\n").encode()
-        self._waiting += [(name, (self._size, len(line), n)) for n, name in enumerate(names)]
+        for n, name in enumerate(names):
+            self._waiting.append((name, entry.id, (self._size, len(line), n)))
         self._size += self._entries.write(line)
         if len(self._waiting) >= _CHUNK:
             self._hash_waiting()
@@ -68,21 +68,29 @@ class NameTableWriter:
     def close(self) -> None:
         self._hash_waiting()
         self._entries.close()
-        hashes, rows = _joined(self._hashes), _joined(self._rows)
+        hashes = _joined(self._hashes)
         order = np.argsort(hashes, kind="stable")
         np.save(self._folder / "hashes.npy", hashes[order])
-        np.save(self._folder / "rows.npy", rows[order])
+        np.save(self._folder / "rows.npy", _joined(self._rows)[order])
         np.save(self._folder / "beginnings.npy", shrunk_filter(self._beginnings, len(order)))
-        manifest = {"format_version": NAMES_FORMAT, "entries_bytes": self._size}
-        write_json(self._folder / _MANIFEST, manifest)
+        if self._links:
+            row = np.empty(len(order), np.uint32)
+            row[order] = np.arange(len(order), dtype=np.uint32)
+            self._links.close(row[_joined(self._has_id)])
+        manifest = {"entries_bytes": self._size, "has_ids": bool(self._links)}
+        write_json(self._folder / _MANIFEST, {"format_version": NAMES_FORMAT, **manifest})
 
     def _hash_waiting(self) -> None:
-        keys = Keys([name for name, _ in self._waiting])
+        keys = Keys([name for name, _, _ in self._waiting])
         add_beginnings(self._beginnings, keys)
         is_name = np.diff(keys.offset) > 0
+        kept, self._waiting = list(compress(self._waiting, is_name)), []
         self._hashes.append(keys.whole()[is_name])
-        self._rows.append(np.array([row for _, row in self._waiting], _ROW)[is_name])
-        self._waiting = []
+        self._rows.append(np.array([row for _, _, row in kept], _ROW))
+        self._has_id.append(np.array([bool(id) for _, id, _ in kept], bool))
+        if ids := [id for _, id, _ in kept if id]:
+            self._links = self._links or LinkIndexWriter(self._folder)
+            self._links.add([name for name, id, _ in kept if id], ids)
 
 
 class NameTable(Matcher):
@@ -90,57 +98,51 @@ class NameTable(Matcher):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with _reading(folder / _MANIFEST) as file:
-            manifest = read_json(file)
+        try:
+            manifest = read_json(folder / _MANIFEST)
             if manifest["format_version"] != NAMES_FORMAT:
                 raise RelookError(
-                    f"{file}: the name table has format {manifest['format_version']}, and this "
+                    f"{folder}: the name table has format {manifest['format_version']}, and this "
                     f"Relook reads {NAMES_FORMAT}. Upgrade Relook."
                 )
-            size = manifest["entries_bytes"]
-        super().__init__(
-            _mapped(folder / "hashes.npy", np.dtype("<u8")),
-            _mapped(folder / "beginnings.npy", np.dtype("u1")),
-        )
-        rows = _mapped(folder / "rows.npy", _ROW)
-        self._rows_start = (folder / "rows.npy").stat().st_size - rows.nbytes
-        self._rows = _File(folder / "rows.npy", self._rows_start + len(self) * _ROW.itemsize)
-        self._entries = _File(folder / _ENTRIES, size)
+            self._entries = OpenFile(folder / _ENTRIES, manifest["entries_bytes"])
+            self._links = LinkIndex(folder) if manifest["has_ids"] else None
+        except DAMAGE as error:
+            raise damaged(folder / _MANIFEST, error) from error
+        hashes = mapped(folder / "hashes.npy", "<u8")
+        super().__init__(hashes, mapped(folder / "beginnings.npy", "u1"))
+        self._rows = OpenArray(folder / "rows.npy", _ROW, len(hashes))
 
-    def __len__(self) -> int:
-        """How many titles and aliases it has."""
-        return len(self._hashes)
+    @property
+    def has_ids(self) -> bool:
+        return self._links is not None
 
     def entries(self, name: int) -> list[NameEntry]:
         """Each entry that has that name, in the knowledge's order."""
-        end = name + 1
-        while end < len(self) and self._hashes[end] == self._hashes[name]:
+        hashes, end = self._hashes, int(name) + 1
+        while end < len(hashes) and hashes[end] == hashes[name]:
             end += 1
-        size = _ROW.itemsize
-        rows = self._rows.read(self._rows_start + int(name) * size, (end - name) * size)
+        return self._read(int(name), end)
+
+    def with_id(self, id: str) -> NameEntry | None:
+        rows = self._links.maybe_with_id(id) if self._links else []
+        return next((e for row in rows for e in self._read(row, row + 1) if e.id == id), None)
+
+    def near(self, name: str) -> list[NameEntry]:
+        """Entries with an id whose name is likely to be close to `name`."""
+        rows = self._links.near(name) if self._links else []
+        return [entry for row in rows for entry in self._read(row, row + 1)]
+
+    def _read(self, start: int, end: int) -> list[NameEntry]:
         found = []
-        for place, spelt in groupby(np.frombuffer(rows, _ROW).tolist(), itemgetter(0, 1)):
-            with _reading(self._entries.path):
-                title, id, types, terms, names = json.loads(self._entries.read(*place))
-                found.append(
-                    NameEntry(title, id, types, terms.split(), [names[r[2]] for r in spelt])
-                )
+        for place, rows in groupby(self._rows.part(start, end).tolist(), itemgetter(0, 1)):
+            try:
+                title, id, types, terms, names = json.loads(self._entries.read(*place).decode())
+                spellings = [names[spelling] for _, _, spelling in rows]
+            except DAMAGE as error:
+                raise damaged(self._entries.path, error) from error
+            found.append(NameEntry(title, id, types, terms.split(), spellings))
         return found
-
-
-class _File:
-    """Stays the file that was opened if the folder is replaced. Safe for threads and forks."""
-
-    def __init__(self, path: Path, size: int) -> None:
-        self.path = path
-        with _reading(path):
-            self._descriptor = os.open(path, os.O_RDONLY)
-            weakref.finalize(self, os.close, self._descriptor)
-            if os.fstat(self._descriptor).st_size != size:
-                raise ValueError(f"it should have {size:,} bytes")
-
-    def read(self, at: int, size: int) -> bytes:
-        return os.pread(self._descriptor, size, at)
 
 
 def _names_of(entry: Entry) -> list[str]:
@@ -162,23 +164,3 @@ def _joined(chunks: list[NDArray[Any]]) -> NDArray[Any]:
     whole = np.concatenate(chunks)
     chunks.clear()
     return whole
-
-
-def _mapped(file: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
-    with _reading(file):
-        array = np.asarray(np.load(file, mmap_mode="r"))
-        if array.dtype != dtype:
-            raise ValueError("it holds another kind of array")
-        return array
-
-
-@contextmanager
-def _reading(file: Path) -> Iterator[Path]:
-    try:
-        yield file
-    except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition(". ")[0]
-        raise RelookError(
-            f"{file}: the name table is damaged ({cause}). Copy it again, or index the knowledge "
-            "again."
-        ) from error
