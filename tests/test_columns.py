@@ -1,9 +1,15 @@
 import bz2
+import csv
 import gzip
+import io
+import json
 import lzma
 import re
 
+import numpy as np
+import pyarrow
 import pytest
+from pyarrow import parquet
 from support import CASES, marked
 
 SENTENCES = [
@@ -27,6 +33,24 @@ def written(row, above="", between="\n", end="\n"):
     return between.join(blocks).replace("\n", end)
 
 
+def by_sentence(cell, header=(), **options):
+    text = io.StringIO()
+    rows = [[cell(list(column)) for column in zip(*s, strict=True)] for s in SENTENCES]
+    csv.writer(text, **options).writerows([*([header] if header else []), *rows])
+    return text.getvalue()
+
+
+def as_numpy_prints(items):
+    return np.array2string(np.array(items), max_line_width=20)
+
+
+def parquet_of(columns):
+    sink = io.BytesIO()
+    parquet.write_table(pyarrow.table(columns), sink)
+    return sink.getvalue()
+
+
+ROWS = [(s, *pair) for s, sentence in enumerate(SENTENCES) for pair in sentence]
 PLAIN = written("{word}\t{tag}")
 FORMS = {
     "spaces": written("  {word}   {tag} "),
@@ -49,6 +73,24 @@ FORMS = {
     "webanno ids": written("{s}-{n}\t{n}-9\t{word}\t{tag}"),
     "document ids": "doc_id,word,sentiment,tag\n" + written('d{s},"{word}",{n},{tag}', between=""),
     "io": PLAIN.replace("B-", "I-"),
+    "other for outside": re.sub("[BI]-", "", PLAIN).replace("\tO\n", "\tOther\n"),
+    "zero for outside": PLAIN.replace("\tO\n", "\t0\n"),
+    "as R writes": '"word" "tag"\n' + written('"{word}" "{tag}"'),
+    "as Excel writes": PLAIN.replace(",", '","'),
+    "ids after the tags": written("{word}\t{tag}\ts{s}", between=""),
+    "ids under any heading": "Satz;Word;Tag\n" + written("S{s};{word};{tag}", between=""),
+    "token numbers alone": written("{n} {word} {tag}", between=""),
+    "joined with a BOM": written("{word} {tag}", above="\ufeff", between=""),
+    "joined with a header": written("{word} {tag}", above="word tag\n", between=""),
+    "sentence rows": by_sentence(" ".join, delimiter=";"),
+    "json lists": by_sentence(json.dumps, delimiter="\t"),
+    "python lists": by_sentence(repr, ("a", "labels"), delimiter="\t"),
+    "numpy lists": by_sentence(as_numpy_prints, ("tokens", "ner_tags")),
+    "numpy lists and tabs": by_sentence(as_numpy_prints, delimiter="\t"),
+    "lists of numpy strings": by_sentence(lambda items: repr(list(np.array(items)))),
+    "flat parquet": parquet_of(
+        dict(zip(("id", "word", "tag"), zip(*ROWS, strict=True), strict=True))
+    ),
     "gzip": gzip.compress(PLAIN.encode()),
     "xz": lzma.compress(PLAIN.encode()),
     "bzip2": bz2.compress(PLAIN.encode()),
@@ -80,8 +122,13 @@ def test_two_tag_columns_need_a_choice(cli, file):
         (PLAIN.encode("utf-16"), "--encoding"),
         (PLAIN.encode("utf-16-le"), "--encoding"),
         ("#MeToo\t0\nis\tO\nRome\tB-LOC\n", 'line 1: "0" in column 2'),
+        ("a O\nb O\nJackie O B-PER\n", "line 3: 3 columns"),
+        ('a,O\n",O\nb,B-PER\n",O\n', "line 2: a quote is not closed"),
+        ("a b\tO O\nc d e\tO B-PER\nf g\tO O\n", "line 2: 3 tokens but 2 tags"),
+        ("text,label\nFog closed the port,weather\nFeld left at dawn,other\n", "whole texts"),
+        ("tokens,ner_tags\n\"['a', 'b']\",\"[1, 0]\"\n", "--tag-names"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))
@@ -121,8 +168,12 @@ def test_a_missing_b_tag_is_a_warning_except_in_iob1(cli):
     [
         ("Orrin B\nFeld I\nleft O\n", [], "[Orrin Feld|ENTITY] left"),
         ("Orrin 1\nFeld 1\nleft 0\n", ["--tag-names", "O,PER"], "[Orrin Feld|PER] left"),
+        ("青岚市到了\tB-LOC I-LOC I-LOC O O\n", [], "[青岚市|LOC]到了"),
+        ("word PER\nleft O\nFeld PER\n", [], "[word|PER] left [Feld|PER]"),
+        ("Orrin OTHER\nleft O\n", [], "[Orrin|OTHER] left"),
+        ("Orrin B-B-PER\nFeld B-I-PER\nleft O\n", [], "[Orrin Feld|PER] left"),
         ("서\tB-LOC\n울\tI-LOC\n에\tO\n \tO\n감\tO\n", [], "[서울|LOC]에 감"),
     ],
 )
-def test_untyped_tags_numbered_tags_and_korean_characters(cli, file, content, options, markup):
+def test_rarer_tags_and_tokens(cli, file, content, options, markup):
     assert cli("convert", file(content), *options).records == [marked(markup).to_dict()]

@@ -27,7 +27,19 @@ def test_every_training_file_is_read(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["conll_iob1_docstart.conll", "zh_bmes_bom_crlf.bmes", "aste_triplets.txt"]
+    "name",
+    [
+        "conll_iob1_docstart.conll",
+        "zh_bmes_bom_crlf.bmes",
+        "aste_triplets.txt",
+        "pubtator_abstracts.txt",
+        "row_sentences_spaces.tsv",
+        "sentence_ids_restart.csv",
+        "spert_nested.json",
+        "spacy_pairs.json",
+        "keys_text_is_token_list.jsonl",
+        "hf_class_labels.parquet",
+    ],
 )
 def test_predict_reads_the_texts_of_a_labelled_corpus(cli, folders, name):
     result = cli("predict", folders / "marginal", CORPORA / name)

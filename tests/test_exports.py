@@ -1,9 +1,12 @@
 """Annotation tools' exports, and the offsets that they count."""
 
 import json
+import zlib
 
 import pytest
-from support import marked
+from support import linked, marked
+
+from relook.document import Document, Entity, Relation
 
 TEXT, TOKENS = "Orrin Feld left", ["Orrin", "Feld", "left"]
 EXPECTED = [marked("No one").to_dict(), marked("[Orrin Feld|PER] left").to_dict()]
@@ -24,8 +27,8 @@ EXPORTS = {
     "label studio min": [
         {"id": 1, "body": "No one", "annotation_id": 7, "created_at": "2024"},
         {"id": 2, "body": "Never opened"},
-        {"id": 3, "body": TEXT, "annotation_id": 8, "ner": [REGION | {"labels": ["LOC"]}]},
         {"id": 3, "body": TEXT, "annotation_id": 9, "ner": [REGION]},
+        {"id": 3, "body": TEXT, "annotation_id": 8, "ner": [REGION | {"labels": ["LOC"]}]},
     ],
     "label studio ground truth": [
         {"data": {"body": "No one"}, "completions": [{"result": []}]},
@@ -65,6 +68,46 @@ EXPORTS = {
         {"tokens": ["No", "one"], "entity_mentions": []},
         {"tokens": TOKENS, "entity_mentions": [{"start": 0, "end": 2, "entity_type": "PER"}]},
     ],
+    "spacy": [["No one", {"entities": []}], [TEXT, {"entities": [[0, 10, "PER"]]}]],
+    "spacy's to_json": [
+        {"text": "No one", "ents": [], "tokens": [{"id": 0, "start": 0, "end": 2}]},
+        {"text": TEXT, "ents": [{"start": 0, "end": 10, "label": "PER"}]},
+    ],
+    "prodigy": [
+        {"text": "No one", "answer": "accept"},
+        {"text": "Passed over", "answer": "ignore"},
+        {"text": TEXT, "answer": "accept", "spans": [{"start": 0, "end": 10, "label": "PER"}]},
+    ],
+    "cmeee 2": [
+        {"text": "No one", "entities": []},
+        {
+            "text": TEXT,
+            "entities": [{"start_idx": 0, "end_idx": 10, "type": "PER", "entity": "Orrin Feld"}],
+        },
+    ],
+    "gliner": [
+        {"tokenized_text": ["No", "one"], "ner": []},
+        {"tokenized_text": TOKENS, "ner": [[0, 1, "PER"]]},
+    ],
+    "a pipeline's output": [
+        {"text": "No one", "entities": []},
+        {
+            "text": TEXT,
+            "entities": [
+                {"start": 0, "end": 5, "entity": "B-PER", "word": "Orrin"},
+                {"start": 6, "end": 10, "entity": "I-PER", "word": "Feld"},
+                {"start": 11, "end": 15, "entity": "O", "word": "left"},
+            ],
+        },
+    ],
+    "characters beside tokens": [
+        {"text": "No one", "tokens": ["No", "one"], "entities": []},
+        {"text": TEXT, "tokens": TOKENS, "entities": [{"start": 0, "end": 10, "type": "PER"}]},
+    ],
+    "tags in one string": [
+        {"Text": "No one", "Labels": "O O"},
+        {"Text": TEXT, "Labels": "B-PER I-PER O"},
+    ],
     "tokens": [
         {"tokens": ["No", "one"], "ner_tags": ["O", "O"]},
         {"tokens": TOKENS, "ner_tags": ["B-PER", "I-PER", "O"]},
@@ -91,20 +134,41 @@ def test_the_format_can_be_overridden(cli, file):
     assert cli("convert", path, "--format", "columns").records == [{"text": '{"', "entities": []}]
 
 
-@pytest.mark.parametrize(("gap", "unit", "start"), [("🎉", "utf-16", 2), ("\r\n", "crlf-once", 1)])
-def test_offsets_that_the_file_cannot_prove_get_a_warning_and_a_setting(
-    cli, file, gap, unit, start
-):
-    path = file([{"text": f"{gap}Feld left", "label": [[start, start + 4, "PER"]]}])
-    assert f"{unit} fits too" in cli("convert", path).err
-    assert "--offsets" in cli("convert", path).err
-    settled = cli("convert", path, "--offsets", unit)
-    assert (settled.records, settled.err) == ([marked(f"{gap}[Feld|PER] left").to_dict()], "")
+@pytest.mark.parametrize(
+    ("gap", "way", "start"),
+    [
+        ("👍🏽 ", "utf-16", 5),
+        ("👍🏽 ", "code-points", 3),
+        ("👍🏽 ", "graphemes", 2),
+        ("\r\n", "crlf-once", 1),
+    ],
+)
+def test_whole_words_prove_how_doccano_counted(cli, file, gap, way, start):
+    path = file([{"text": f"{gap}Leeds wins again", "label": [[start, start + 5, "LOC"]]}])
+    expected = [marked(f"{gap}[Leeds|LOC] wins again").to_dict()]
+    assert (
+        cli("convert", path).records == cli("convert", path, "--offsets", way).records == expected
+    )
+
+
+def test_without_proof_doccano_counts_utf16_and_a_warning_names_the_setting(cli, file):
+    path = file([{"text": "🎉青岚市到了", "label": [[2, 5, "LOC"]]}])
+    result = cli("convert", path)
+    assert result.records == [marked("🎉[青岚市|LOC]到了").to_dict()]
+    assert "code-points fits too" in result.err and "--offsets" in result.err
+    settled = cli("convert", path, "--offsets", "code-points")
+    assert (settled.records, settled.err) == ([marked("🎉青[岚市到|LOC]了").to_dict()], "")
+
+
+def test_spans_that_nearly_all_cut_a_word_are_refused_unless_confirmed(cli, file):
+    path = file([{"text": TEXT, "entities": [{"start": 0, "end": 9, "label": "PER"}]}] * 5)
+    assert "line 1: nearly all spans cut a word" in cli("convert", path).err
+    assert len(cli("convert", path, "--offsets", "code-points").records) == 5
 
 
 def test_a_span_that_would_split_an_emoji_rules_utf16_out(cli, file):
     result = cli("convert", file([{"text": "🎉Feld left", "label": [[1, 5, "PER"]]}]))
-    assert (result.records, result.err) == ([marked("🎉[Feld|PER] left").to_dict()], "")
+    assert result.records == [marked("🎉[Feld|PER] left").to_dict()]
 
 
 @pytest.mark.parametrize("span", ["0 4", "1 5"])
@@ -114,13 +178,81 @@ def test_brat_with_a_bom_counted_or_not(cli, file, span):
     assert cli("convert", folder).records == [marked("[Feld|PER] left").to_dict()]
 
 
+def test_a_brat_event_leaves_no_entity(cli, file):
+    file("Feld left", "brat/a.txt")
+    lines = ["T1\tPER 0 4\tFeld", "T2\tGo 5 9\tleft", "E1\tGo:T2 Who:T1", "R1\tx Arg1:T1 Arg2:T2"]
+    result = cli("convert", file("\n".join(lines), "brat/a.ann").parent)
+    assert result.records == [marked("[Feld|PER] left").to_dict()]
+    assert "events, with their triggers" in result.err
+
+
+def test_a_prediction_reads_back_with_its_ids(cli, file):
+    entities = [
+        Entity(0, 10, "PER", "Orrin Feld", 0.9, "7157", "Feld"),
+        Entity(11, 15, "X", "left", 0.6),
+    ]
+    predicted = Document(TEXT, entities, [Relation(0, 1, "did", 0.5)]).to_dict()
+    (record,) = cli(
+        "convert", file([{"tokens": TOKENS, "ner_tags": ["O"] * 3} | predicted])
+    ).records
+    assert record == {
+        "text": TEXT,
+        "entities": [
+            {"start": 0, "end": 10, "label": "PER", "id": "7157"},
+            {"start": 11, "end": 15, "label": "X"},
+        ],
+        "relations": [{"head": 0, "tail": 1, "label": "did"}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("ids", "ends"), [(["T2", "T1"], ["T2", "T1"]), ([1, 0], [1, 0]), ([7, 8], [0, 1])]
+)
+def test_serial_numbers_join_relations_and_are_not_kept(cli, file, ids, ends):
+    expected = linked(TEXT, [(0, 10, "PER"), (11, 15, "X")], [(0, 1, "did")]).to_dict()
+    entities = [
+        entity | {"id": name} for entity, name in zip(expected["entities"], ids, strict=True)
+    ]
+    relations = [{"head": ends[0], "tail": ends[1], "label": "did"}]
+    path = file([{"text": TEXT, "entities": entities, "relations": relations}])
+    assert cli("convert", path).records == [expected]
+
+
+@pytest.mark.parametrize("labels", [["E-mail"], ["B-cell", "PER"], ["U-Bahn", "S-Bahn"]])
+def test_a_label_that_only_opens_like_a_tag_stays(cli, file, labels):
+    records = [marked(f"[Feld|{label}] left").to_dict() for label in labels]
+    assert cli("convert", file(records)).records == records
+
+
+def test_a_repeated_name_in_duie_is_related_at_its_nearest(cli, file):
+    triple = {"predicate": "住", "subject": "岑望", "subject_type": "人", "object_type": "地"}
+    text = "岑望说：岑望住青岚，不住青岚山。"
+    triples = [triple | {"object": name} for name in ("青岚", "青岚山", "临溪")]
+    result = cli("convert", file([{"text": text, "spo_list": triples}]))
+    entities = [(0, 2, "人"), (4, 6, "人"), (7, 9, "地"), (12, 15, "地")]
+    assert result.records == [linked(text, entities, [(1, 2, "住"), (1, 3, "住")]).to_dict()]
+    assert "occurs twice" in result.err and "not both in the text" in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.spacy", zlib.compress(b"\x85\xa7version"), "spaCy DocBin"),
+        ("a.xmi", '<?xml version="1.0"?>\n<xmi:XMI/>', "XML"),
+        ("a.txt", "<doc>\n<s>Orrin Feld left</s>\n</doc>", "XML"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(cli, file, name, content, cause):
+    assert cause in cli("convert", file(content, name)).err
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ([{"text": TEXT, "spans": []}], "line 1: no labels in a known format (keys: text, spans)"),
         ([EXPECTED[1], {"text": TEXT}], "line 2: entities is missing"),
         ([{"text": TEXT, "label": [[4, 4, "PER"]]}], "end after its start"),
-        ([{"text": TEXT, "label": [[0, 4.5, "PER"]]}], "end_offset is 4.5"),
+        ([{"text": TEXT, "label": [[0, 4.5, "PER"]]}], "end is 4.5"),
         (
             [{"text": TEXT, "label": {"PER": {"Feld": [[0, 3]]}}}],
             "covers 'Orri', but the file quotes",
@@ -132,8 +264,20 @@ def test_brat_with_a_bom_counted_or_not(cli, file, span):
         ('[\n\n{"text": "a"},,\n]', "line 3"),
         ("a b c####[([0, 2], [1], 'POS')]", "not one run"),
         ('// exported in May\n[\n {\n  "text": "a"}]', "line 2: JSON starts here"),
+        ([{"text": TEXT, "label": [[0, 10, "PER I-PER O"]]}], "holds several tags"),
+        (
+            [
+                {
+                    "tokens": TOKENS,
+                    "entities": [{"start": 0, "end": 1, "type": "X", "mention": TEXT}],
+                }
+            ],
+            "covers 'Orrin', but the file quotes",
+        ),
+        ([{"text": TEXT, "answer": "accept", "_view_id": "ner"}], "a yes or no to one span"),
+        ("1|t|Vexolin.\n1\t0\t6\tVexolin\tChemical\tX1\n", "covers 'Vexoli'"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))

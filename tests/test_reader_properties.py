@@ -55,10 +55,10 @@ def test_canonical_lines_round_trip(cli, file, sentences, gap):
 
 
 @given(SENTENCES, GAPS, st.sampled_from(["code-points", "utf-16", "crlf-once", "utf-16-crlf-once"]))
-def test_offsets_round_trip_in_every_unit(cli, file, sentences, gap, unit):
+def test_offsets_round_trip_in_every_way_of_counting(cli, file, sentences, gap, way):
     def count(text):
-        text = text.replace("\r\n", "\n") if "crlf" in unit else text
-        return len(text.encode("utf-16-le")) // 2 if "utf-16" in unit else len(text)
+        text = text.replace("\r\n", "\n") if "crlf" in way else text
+        return len(text.encode("utf-16-le")) // 2 if "utf-16" in way else len(text)
 
     documents = [document(sentence, gap) for sentence in sentences]
     export = [
@@ -70,7 +70,7 @@ def test_offsets_round_trip_in_every_unit(cli, file, sentences, gap, unit):
         }
         for d in documents
     ]
-    assert cli("convert", file(export), "--offsets", unit).records == [
+    assert cli("convert", file(export), "--offsets", way).records == [
         d.to_dict() for d in documents
     ]
 

@@ -15,6 +15,9 @@ Shape = TypeVar("Shape", bound=BaseModel)
 # A JSON value, and where in its file it stands.
 Placed = tuple[str, Any]
 _FIRST_KEY = re.compile(r'\s*+\[?\s*\{\s*"[^"]*"\s*:')
+# spaCy's `["text", {...}]`, on a line or in an array.
+_PAIR = re.compile(r'\s*+\[\s*"(?:[^"\\]|\\.)*+"\s*,\s*\{')
+_PAIRS = re.compile(r'\s*+\[\s*\[\s*"')
 
 
 def looks_like_json_object(line: str) -> bool:
@@ -29,6 +32,8 @@ def holds_json(opening: Sequence[tuple[int, str]], path: Path) -> bool:
     for skipped, (number, line) in enumerate(filled):
         rest = "".join(text for _, text in filled[skipped:])
         if skipped == 0 and (looks_like_json_object(line) or line.strip() in ("[", "[]")):
+            return True
+        if skipped == 0 and (_PAIRS.match(rest) or _PAIR.match(dict(opening)[number])):
             return True
         if _FIRST_KEY.match(rest):
             if skipped:
@@ -52,7 +57,7 @@ def parse_json(text: str, place: str) -> Any:
 def json_values(lines: Iterable[tuple[int, str]], path: Path) -> list[Placed]:
     """The records of a file of JSON lines, or of one JSON array."""
     filled = [(number, line) for number, line in lines if line.strip()]
-    if not filled or looks_like_json_object(filled[0][1]):
+    if not filled or looks_like_json_object(filled[0][1]) or _PAIR.match(filled[0][1]):
         places = ((f"{path}, line {number}", line) for number, line in filled)
         return [(place, parse_json(line, place)) for place, line in places]
     numbered = dict(filled)  # Empty lines go back in, so that an error's line is right.

@@ -24,11 +24,15 @@ def convert(
     token_column: options.TokenColumn = None,
     tag_column: options.TagColumn = None,
     tag_names: options.TagNames = None,
+    empty_texts: options.EmptyTexts = "auto",
+    unchanged_guesses: options.UnchangedGuesses = "auto",
 ) -> None:
     """Print a corpus as canonical JSON lines."""
     from relook.corpus.reader import read_corpus
 
-    reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
+    reading = options.reading(
+        encoding, kind, offsets, token_column, tag_column, tag_names, empty_texts, unchanged_guesses
+    )
     for document in read_corpus(corpus, reading, "--{}").documents:
         print(to_json(document.to_dict()))
 

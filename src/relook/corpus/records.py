@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from relook.chunks import size_problem
 from relook.document import Document, Entity, Relation
 from relook.errors import RelookError, warn
 
+_RESTORE = "Correct the offsets, or restore the text"
+
 
 class Mention(NamedTuple):
-    """A span as its file gives it. `quote` is the text that the file says it covers."""
+    """A span as its file gives it. `quote` is the text that the file says it covers.
+
+    `id` is that of an entry in a knowledge base.
+    """
 
     start: int
     end: int
     label: str
     quote: str | None = None
+    id: str | None = None
 
     def __str__(self) -> str:
         return f"span {self.start}-{self.end} ({self.label})"
@@ -30,6 +36,7 @@ class Record:
     text: str | list[str]
     mentions: list[Mention]
     relations: list[Relation] = field(default_factory=list)
+    unchanged: bool = False  # Its labels are the guess that `review` filled in.
 
 
 class Remarks:
@@ -65,10 +72,10 @@ def link_by_id(
     return relations
 
 
-def check_ranges(mentions: Sequence[Mention], size: int, unit: str, place: str) -> None:
+def check_ranges(mentions: Sequence[Mention], size: int, counted: str, place: str) -> None:
     for mention in mentions:
         if mention.end > size:
-            problem = f"ends past the text, which has {size} {unit}"
+            problem = f"ends past the text, which has {size} {counted}"
         elif not 0 <= mention.start < mention.end:
             problem = "must start at 0 or later, and end after its start"
         else:
@@ -76,24 +83,44 @@ def check_ranges(mentions: Sequence[Mention], size: int, unit: str, place: str) 
         raise RelookError(f"{place}: {mention} {problem}. Correct its offsets.")
 
 
-def to_document(
-    record: Record, text: str, mentions: Sequence[Mention], remarks: Remarks
-) -> Document:
+def fits_quote(text: str, mention: Mention) -> bool:
+    """Tools rewrite the whitespace in a quote; Label Studio spells a line break as \\n."""
+    if mention.quote is None:
+        return True
+    covered, quote = text[mention.start : mention.end], mention.quote
+    return "".join(covered.replace("\\n", "").split()) == "".join(quote.replace("\\n", "").split())
+
+
+def check_quotes(text: str, mentions: Sequence[Mention], place: str) -> None:
+    for mention in mentions:
+        if not fits_quote(text, mention):
+            is_short = fits_quote(text, mention._replace(end=mention.end + 1))
+            remedy = "The end seems inclusive: add 1 to each end" if is_short else _RESTORE
+            raise RelookError(
+                f"{place}: {mention} covers {text[mention.start : mention.end][:60]!r}, but the "
+                f"file quotes it as {str(mention.quote)[:60]!r}. {remedy}."
+            )
+
+
+def to_document(record: Record, remarks: Remarks) -> Document:
     """Entities trimmed of edge whitespace, sorted and unique; relations renumbered to match."""
+    text = str(record.text)
     if problem := size_problem(text):
         raise RelookError(f"{record.place}: {problem}")
-    trimmed = []
-    for start, end, label, _ in mentions:
+    trimmed, ids = [], {}
+    for start, end, label, _, entry in record.mentions:
         covered = text[start:end]
         name = covered.strip()
         if not label.strip():
             raise RelookError(f"{record.place}: span {start}-{end} has no label. Give it one.")
-        if not name:
+        if covered and not name:
             remarks.add(record.place, "a span of only whitespace is left out.")
         elif name != covered:
             remarks.add(record.place, "whitespace at the edge of a span is trimmed.")
         start += len(covered) - len(covered.lstrip())
         trimmed.append(Entity(start, start + len(name), label.strip(), name))
+        if entry and ids.setdefault(trimmed[-1], entry) != entry:
+            remarks.add(record.place, "a span comes again with another id. The first is kept.")
     entities = sorted({entity for entity in trimmed if entity.text})
     numbers = {entity: number for number, entity in enumerate(entities)}
     relations = {
@@ -103,4 +130,5 @@ def to_document(
     }
     if len(relations) < len(record.relations):
         remarks.add(record.place, "a relation that repeats another, or has no span, is left out.")
-    return Document(text, entities, sorted(relations))
+    linked = [replace(entity, id=ids[entity]) if entity in ids else entity for entity in entities]
+    return Document(text, linked, sorted(relations))

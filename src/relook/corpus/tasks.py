@@ -3,14 +3,17 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 from xml.etree import ElementTree
 
-from relook.document import Document
+from relook.corpus.records import Mention
+from relook.corpus.unreviewed import GUESS_KEY, fingerprint
+from relook.document import Document, Entity
 
 # What the user's input held beside its text.
 Extras = dict[str, Any]
+Span = TypeVar("Span", Mention, Entity)
 
 
 def label_studio_task(document: Document, extras: Extras) -> dict[str, Any]:
@@ -61,22 +64,47 @@ def doccano_task(document: Document, extras: Extras, *, relations: bool) -> dict
     """doccano counts UTF-16 units. Projects with and without relations import different shapes."""
     wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", document.text)]
     spans = [
-        (e.start + bisect_left(wide, e.start), e.end + bisect_left(wide, e.end), e.label)
+        Mention(e.start + bisect_left(wide, e.start), e.end + bisect_left(wide, e.end), e.label)
         for e in document.entities
     ]
-    task = _data(document, extras)
+    links = document.relations if relations else []
+    guesses = [fingerprint(spans, links)]
+    if len(kept := _without_overlaps(spans)) < len(spans):
+        guesses.append(fingerprint(kept, []))
+    # Its import fails on a key that only some rows have.
+    task = {"text": document.text, "meta": {}} | _data(document, extras)
+    task[GUESS_KEY] = " ".join(guesses)
     if not relations:
-        return task | {"label": spans}
+        return task | {"label": [span[:3] for span in spans]}
     return task | {
         "entities": [
-            {"id": number, "start_offset": start, "end_offset": end, "label": label}
-            for number, (start, end, label) in enumerate(spans)
+            {"id": number, "start_offset": span.start, "end_offset": span.end, "label": span.label}
+            for number, span in enumerate(spans)
         ],
         "relations": [
-            {"from_id": link.head, "to_id": link.tail, "type": link.label}
-            for link in document.relations
+            {"from_id": link.head, "to_id": link.tail, "type": link.label} for link in links
         ],
     }
+
+
+def doccano_advice(documents: Iterable[Document], *, relations: bool) -> str:
+    """How to set a project up for these tasks."""
+    nested = any(len(_without_overlaps(d.entities)) < len(d.entities) for d in documents)
+    return (
+        f"Import them as {'JSONL(Relation)' if relations else 'JSONL'} into a sequence labelling "
+        "project. "
+        + 'Turn on "Allow overlapping spans" first, or doccano drops nested spans. ' * nested
+        + 'When you export, tick "Export only approved documents".'
+    )
+
+
+def _without_overlaps(spans: Sequence[Span]) -> list[Span]:
+    """What doccano's import keeps, unless the project allows overlapping spans."""
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+    return kept
 
 
 def _data(document: Document, extras: Extras) -> dict[str, Any]:

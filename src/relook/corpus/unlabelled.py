@@ -2,20 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
 from relook.chunks import size_problem
-from relook.corpus.formats.detection import is_labelled
+from relook.corpus.formats.detection import as_records, is_labelled, shown_format
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError
-from relook.json_lines import json_values, parse_json
+from relook.json_lines import Placed, json_values, parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
 from relook.settings import ReadingSettings
+from relook.sheets import holds_sheets
 
 # Broken JSON too, so that it is reported and not tagged as text.
-_JSON_OPENING = re.compile(r"""\s*+(\[?\s*\{\s*["'}]|\[\s*$)""")
+_JSON_OPENING = re.compile(r"""\s*+(\[?\s*\{\s*["'}]|\[\s*\["|\[\s*$)""")
+_CORPUS_OPENING = re.compile(
+    r"^-DOCSTART-|^# \w+ = |^\S+\|t\||####\[|^\S+(\s\S+){0,3}\s(O|[BIS]-\S+)\s*$|\t(O|[BIS]-\S+)\b"
+)
 _UTF_16 = re.compile("^\udcff\udcfe|^\udcfe\udcff|\0")
 
 InputFormat = Literal["auto", "text", "jsonl"]
@@ -32,12 +37,9 @@ def read_inputs(
     """
     name = Path("standard input") if source == STANDARD_INPUT else source
     suffixes = set(map(str.lower, source.suffixes))
-    if kind == "auto" and suffixes & {".csv", ".tsv"}:
-        by_row = " To read each row as a text, add --format text." if option[0] == "-" else ""
-        raise RelookError(
-            f"{name}: a table's columns are not read. Save the texts alone, one a line, or as "
-            f"JSON lines.{by_row}"
-        )
+    if kind == "auto" and (source.suffix in (".ann", ".spacy") or holds_sheets(source)):
+        yield from _corpus_texts(source, None, encoding, limit)
+        return
     with open_text(source, encoding, option) as file:
         lines = numbered_lines(file, name)
         opening = _through_first_filled(lines)
@@ -46,17 +48,28 @@ def read_inputs(
             check_decoded(first, name, len(opening), encoding, option)
         looks_like_json = _JSON_OPENING.match(first) or suffixes & {".json", ".jsonl", ".ndjson"}
         is_json = kind == "jsonl" or (kind == "auto" and bool(looks_like_json))
+        is_array = is_json and first.lstrip().startswith("[")
+        is_plain = kind == "auto" and not is_json
         # A pipe is answered line by line, so it is read ahead only after a line like a corpus's.
-        if kind == "auto" and not is_json and (source.is_file() or _may_open_a_corpus(first)):
+        if is_plain and (source.is_file() or _CORPUS_OPENING.search(first[:1000])):
             opening += islice(lines, 200)
-            if is_labelled([line for _, line in opening]):
-                decoded = _decoded(chain(opening, lines), name, encoding, option)
-                yield from _corpus_texts(name, decoded, limit)
-                return
-        if is_json and first.lstrip().startswith("["):
-            whole = _decoded(chain(opening, lines), name, encoding, option)
-            yield from (_checked(value, place, limit) for place, value in json_values(whole, name))
+        whole: Iterable[tuple[int, str]] = _decoded(chain(opening, lines), name, encoding, option)
+        if is_array:
+            values = json_values(whole := list(whole), name)
+        else:
+            values = _first_value(first) if is_json else []
+        if _is_corpus(values[:1]) or (is_plain and is_labelled(opening, name)):
+            yield from _corpus_texts(name, whole, encoding, limit)
             return
+        if is_array:
+            yield from (_checked(value, place, limit) for place, value in values)
+            return
+        if is_plain and suffixes & {".csv", ".tsv"}:
+            by_row = " To read each row as a text, add --format text." if option[0] == "-" else ""
+            raise RelookError(
+                f"{name}: a table's columns are not read. Save the texts alone, one a line, or as "
+                f"JSON lines.{by_row}"
+            )
         for number, line in chain(opening, lines):
             if line.strip() or not is_json:
                 place = f"{name}, line {number}"
@@ -67,12 +80,26 @@ def read_inputs(
                     yield error
 
 
-def _may_open_a_corpus(line: str) -> bool:
-    return bool(re.search(r"^-DOCSTART-|^\S+\s(\S+\s){0,3}(O|[BIS]-\S+)\s*$|####\[", line))
+def _first_value(line: str) -> list[Placed]:
+    with suppress(RelookError):  # It is reported in its turn.
+        return [("", parse_json(line, ""))]
+    return []
 
 
-def _corpus_texts(name: Path, lines: Iterable[tuple[int, str]], limit: int) -> Iterator[Input]:
-    settings = ReadingSettings(empty_texts="keep", unchanged_guesses="keep")
+def _is_corpus(values: list[Placed]) -> bool:
+    """A record with a `text` is read as it is, so that its other keys are kept."""
+    return any(
+        isinstance(record, dict) and (shown_format(record) or "entities" in record)
+        for _, value in values
+        if not (isinstance(value, dict) and isinstance(value.get("text"), str))
+        for _, record in as_records([("", value)])
+    )
+
+
+def _corpus_texts(
+    name: Path, lines: Iterable[tuple[int, str]] | None, encoding: str, limit: int
+) -> Iterator[Input]:
+    settings = ReadingSettings(encoding=encoding, empty_texts="keep", unchanged_guesses="keep")
     documents = read_corpus(name, settings, "`relook convert --{}`", lines).documents
     for number, document in enumerate(documents, 1):
         yield _checked(document.text, f"{name}, text {number}", limit)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from relook.chunks import MAX_TEXT_CHARACTERS, size_problem
+from relook.corpus.formats.detection import refuse_unread
 from relook.corpus.records import Mention, Record, Remarks, link_by_id
 from relook.errors import RelookError
 from relook.lines import check_decoded, line_error, open_text, read_lines
@@ -13,6 +14,7 @@ from relook.lines import check_decoded, line_error, open_text, read_lines
 _SPAN = re.compile(r"(T\S*)\s+(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 _RELATION = re.compile(r"(R\S*)\s+(\S+) [^\s:]+:(\S+) [^\s:]+:(\S+)\s*")
 _EVENT = re.compile(r"(E\d+|\*)\s|R.*:E\d+\b")  # Also a relation to one.
+_TRIGGER = re.compile(r"E\d+\s+[^\s:]+:(T\S*)")
 # Attributes, modifiers, normalisations and notes say nothing of spans or relations.
 _IGNORED = re.compile(r"[AMN]\d*\s|#|\s*$")
 
@@ -30,16 +32,23 @@ def read_brat(path: Path, encoding: str, remarks: Remarks, setting: str) -> Iter
 
 
 def _document(file: Path, encoding: str, remarks: Remarks, setting: str) -> Record:
+    lines = list(read_lines(file, encoding, setting))
+    if lines and not re.match(r"[TREAMN#*]\S*\s", lines[0][1]):
+        refuse_unread(lines, file)
     text = _read_text(file.with_suffix(".txt"), encoding, setting)
+    triggers = {match[1] for _, line in lines if (match := _TRIGGER.match(line))}
     mentions: list[Mention] = []
     numbers, links = {}, []
-    for number, line in read_lines(file, encoding, setting):
-        if span := _SPAN.fullmatch(line):
+    for number, line in lines:
+        span, link = _SPAN.fullmatch(line), _RELATION.fullmatch(line)
+        named = {span[1]} if span else {link[3], link[4]} if link else set()
+        if _EVENT.match(line) or named & triggers:
+            remark = "events, with their triggers, and equivalences are left out."
+            remarks.add(f"{file}, line {number}", remark)
+        elif span:
             numbers[span[1]] = len(mentions)
             mentions.append(_mention(span, text, f"{file}, line {number}"))
-        elif _EVENT.match(line):
-            remarks.add(f"{file}, line {number}", "events and equivalences are left out.")
-        elif link := _RELATION.fullmatch(line):
+        elif link:
             links.append((link[1], link[3], link[4], link[2]))
         elif not _IGNORED.match(line):
             raise line_error(

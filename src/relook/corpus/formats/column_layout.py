@@ -1,139 +1,179 @@
-"""Which separator a column file uses, and which columns hold its tokens and its tags."""
+"""What each column of a table means. Its content decides, and its heading breaks ties."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
+from typing import get_args
 
-from relook.corpus.tagging import Spelling, find_spelling, is_tag
+from relook.corpus.formats.cells import split_tags, split_tokens, usual_rows
+from relook.corpus.tagging import Spelling, find_spelling, is_tag, shows_tag
 from relook.errors import RelookError
-from relook.settings import ReadingSettings, setting_name
+from relook.lines import line_error
+from relook.settings import CorpusFormat, ReadingSettings, setting_name
+from relook.sheets import Row
+from relook.tokenization import is_unspaced
 
-_SEPARATORS = (" ", ",", ";", "|")  # " " stands for tabs too.
-_TOKEN_HEADINGS = {"token", "tokens", "word", "words", "char", "text", "字", "词"}
-_TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "标签"}
-_PHRASE_CHUNKS = {
-    "NP",
-    "VP",
-    "PP",
-    "ADJP",
-    "ADVP",
-    "SBAR",
-    "PRT",
-    "CONJP",
-    "INTJ",
-    "LST",
-    "UCP",
-    "NC",
-    "VC",
-    "PC",
-}
-_ID_HEADINGS = [
-    re.compile(rf"({name})[ _]?(#|id|idx|no|number)?") for name in ("sent|sentence", "doc|document")
-]
+# The surest come first.
+_TOKEN_HEADINGS = ["tokens?", "words?|form", "char(acter)?s?|字|词", "text(_a)?"]
+_TAG_HEADINGS = ["(ner?|entity|bio|iob2?)([ _-]?(tag|label)s?)?", "tags?|labels?|标签"]
+_ID_HEADINGS = ["(sent|sentence|doc|document)[ _.-]?(#|id|idx|index|no|nr|num|number)?"]
+_PHRASE_CHUNK = re.compile("[NVP][PC]|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP")
 _NUMBERING = re.compile(r"\d+([-_.:]\d+)*")
-_SPACES = re.compile(" +")
+
+Column = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns count from 0. Data starts after line `header`."""
+    """Columns count from 0. A change under `ids`, or a restart under `counters`, opens a text."""
 
-    separator: str
+    header: Row
+    width: int
     token: int
     tag: int
-    width: int
     respell: Spelling
-    header: int = 0
-    sentence: int | None = None
-
-
-def split_cells(line: str, separator: str) -> list[str]:
-    """A row's cells, without empty ones at its end. An empty token cell is a space token."""
-    if separator != " ":
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator))
-    elif "\t" in line:
-        cells = line.split("\t")
-    elif " -X- _ " in line:  # Label Studio, whose labels may hold spaces.
-        cells = line.split(" ", 3)
-    else:
-        cells = _SPACES.split(line.rstrip())
-        if len(cells) > 2 and not cells[0]:
-            del cells[0]  # Indented.
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return [cell.strip(" ") for cell in cells] if " " in line else cells
+    tags_seen: set[str]
+    row_is_sentence: bool
+    ids: list[int]
+    counters: list[int]
 
 
 def find_layout(
-    sample: Sequence[tuple[int, str]], path: Path, settings: ReadingSettings, setting: str
+    sample: Sequence[Row], path: Path, settings: ReadingSettings, setting: str
 ) -> Layout:
-    def tagged_rows(separator: str) -> int:
-        rows = (split_cells(line, separator) for _, line in sample[:200])
-        return sum(len(cells) > 1 and any(map(is_tag, cells)) for cells in rows)
+    header = _find_header(sample)
+    headings = [cell.lower() for cell in header[1]]
+    body = [cells for number, cells in sample if number > header[0] and cells != header[1]]
+    data = [c for c in body if len(c) > 1 and not c[0].startswith(("#", "-DOCSTART-"))]
+    width = len(usual_rows(data)[0]) if data else 2
+    columns: list[Column] = list(zip(*(c[:width] for c in data if len(c) >= width), strict=True))
+    columns = columns or [(), ()]
 
-    separator = max(_SEPARATORS, key=tagged_rows)
-    rows = [(number, split_cells(line, separator)) for number, line in sample]
-    header, headings = _find_header(rows)
-    data = [
-        cells
-        for number, cells in rows
-        if number > header and len(cells) > 1 and not cells[0].startswith(("#", "-DOCSTART-"))
-    ]
-    width = Counter(map(len, data)).most_common(1)[0][0] if data else 2
-    columns = list(zip(*(cells[:width] for cells in data if len(cells) >= width), strict=True))
+    tag = (settings.tag_column or _tag_column(columns, headings, path, setting) + 1) - 1
+    tags = columns[tag] if tag < width else ()
+    tag_lists = list(map(split_tags, tags))
+    row_is_sentence = 2 * sum(len(listed) > 1 for listed in tag_lists) > len(tags)
+    others = [n for n in range(width) if n != tag]
+    if settings.token_column:
+        token = settings.token_column - 1
+    elif row_is_sentence:
+        ranked = [*_headed(_TOKEN_HEADINGS, headings, others), *others]
+        token = max(ranked, key=lambda n: sum(map(_has_a_token_a_tag, columns[n], tag_lists)))
+    else:
+        token = _token_column(columns, headings, others)
+        if problem := _why_no_tokens(columns, headings, token, tags):
+            first = next(n for n, cells in sample if cells and not cells[0].startswith("-DOC"))
+            raise line_error(path, max(header[0], first), problem)
 
-    def given(number: int | None, names: set[str]) -> int | None:
-        named = (column for column, heading in enumerate(headings) if heading in names)
-        return number - 1 if number else next(named, None)
-
-    tag = given(settings.tag_column, _TAG_HEADINGS)
-    if tag is None:
-        tag = _tag_column(columns, path, setting)
-    token = given(settings.token_column, _TOKEN_HEADINGS)
-    if token is None:
-        token = _token_column(columns, tag)
-    respell = find_spelling(columns[tag] if tag < len(columns) else [], settings.tag_names or [])
-    ids = (
-        n for pattern in _ID_HEADINGS for n, name in enumerate(headings) if pattern.fullmatch(name)
-    )
-    return Layout(separator, token, tag, width, respell, header, next(ids, None))
+    others = [n for n in others if n != token]
+    has_gaps = any(not cells for cells in body[:-1])
+    ids = _headed(_ID_HEADINGS, headings, others)
+    ids += [n for n in others if _names_sentences(columns[n], n < token, has_gaps)]
+    counters = [] if has_gaps else [n for n in others if _counts_tokens(columns[n])]
+    respell = find_spelling(tags, settings.tag_names or [])
+    return Layout(header, width, token, tag, respell, set(tags), row_is_sentence, ids, counters)
 
 
-def _find_header(rows: Sequence[tuple[int, list[str]]]) -> tuple[int, list[str]]:
-    """A header's line and headings. A title may stand above it."""
+def _headed(patterns: list[str], headings: list[str], among: Sequence[int]) -> list[int]:
+    named = [n for n in among if n < len(headings)]
+    return [n for pattern in patterns for n in named if re.fullmatch(pattern, headings[n])]
+
+
+def _find_header(rows: Sequence[Row]) -> Row:
+    """A title may stand above it. Without one, it is an empty row before all others."""
     for number, cells in rows[:10]:
-        names = [cell.lower() for cell in cells]
-        if len(cells) > 1 and any(map(is_tag, cells)):
+        if len(cells) < 2 or (cells[0].startswith("#") and cells[0] != "#"):
+            continue
+        if any(map(is_tag, cells)):
             break
-        if len(cells) > 1 and not names[0].startswith("#") and _TAG_HEADINGS.intersection(names):
-            return number, names
-    return 0, []
+        names, columns = [cell.lower() for cell in cells], range(len(cells))
+        known = _headed([*_TOKEN_HEADINGS, *_TAG_HEADINGS, *_ID_HEADINGS], names, columns)
+        # One such word may be a token, beside a bare tag or a number.
+        recurs = any(other[-1:] == cells[-1:] and other != cells for _, other in rows)
+        if len(known) > 1 or (known and not (recurs or names[-1].isdigit() or names[0] == "#")):
+            return number, cells
+    return -1, []
 
 
-def _tag_column(columns: Sequence[Sequence[str]], path: Path, setting: str) -> int:
-    tagged = [n for n, cells in enumerate(columns) if 2 * sum(map(is_tag, cells)) > len(cells)]
-    labels = {n: {cell[2:] for cell in columns[n] if is_tag(cell)} - {""} for n in tagged}
-    rivals = [n for n in tagged if n > 0 and labels[n] and not labels[n] <= _PHRASE_CHUNKS]
+def _tag_column(columns: Sequence[Column], headings: list[str], path: Path, setting: str) -> int:
+    tags = [[tag for cell in column for tag in split_tags(cell)] for column in columns]
+    tagged = [n for n, found in enumerate(tags) if 2 * sum(map(shows_tag, found)) > len(found)]
+    labels = {n: {tag[2:] for tag in tags[n] if is_tag(tag)} - {""} for n in tagged}
+    rivals = [n for n in tagged if n > 0 and not all(map(_PHRASE_CHUNK.fullmatch, labels[n]))]
+    rivals = _headed(_TAG_HEADINGS, headings, rivals) or rivals
     if len({tuple(columns[n]) for n in rivals}) > 1:
         raise RelookError(
-            f"{path}: columns {' and '.join(str(n + 1) for n in rivals)} all hold entity tags. "
-            f"Choose one with {setting_name(setting, 'tag_column')}."
+            f"{path}: columns {' and '.join(str(n + 1) for n in sorted(rivals))} all hold entity "
+            f"tags. Choose one with {setting_name(setting, 'tag_column')}."
         )
-    return (rivals or tagged or [max(len(columns) - 1, 1)])[-1]
+    # Bare tags and numbers show little but their O.
+    headed = _headed(_TAG_HEADINGS, headings, range(len(columns)))
+    headed.sort(key=lambda n: not any(map(shows_tag, tags[n])))
+    return [*rivals, *headed, *reversed(tagged), len(columns) - 1][0]
 
 
-def _token_column(columns: Sequence[Sequence[str]], tag: int) -> int:
-    others = [n for n in range(len(columns)) if n != tag] or [0]
-    return next((n for n in others[:-1] if not _is_numbering(columns[n])), others[-1])
+def _has_a_token_a_tag(cell: str, tags: list[str]) -> bool:
+    return len(split_tokens(cell, len(tags))) == len(tags)
 
 
-def _is_numbering(cells: Sequence[str]) -> bool:
-    """Token or sentence numbers: nearly all digits, or one id repeated from row to row."""
-    repeated = sum(one == other for one, other in pairwise(cells))
-    return sum(1 for cell in cells if _NUMBERING.fullmatch(cell)) > 0.9 * len(
-        cells
-    ) or repeated > 0.7 * len(cells)
+def _token_column(columns: Sequence[Column], headings: list[str], others: list[int]) -> int:
+    # `text` may repeat the whole sentence on each row.
+    varied = [n for n in others if not _is_numbering(columns[n]) and _repeats(columns[n]) <= 0.7]
+    sure = _headed(_TOKEN_HEADINGS[:-1], headings, others)
+    return [*sure, *_headed(_TOKEN_HEADINGS[-1:], headings, varied), *varied, others[-1]][0]
+
+
+def _why_no_tokens(
+    columns: Sequence[Column], headings: list[str], token: int, tags: Column
+) -> str | None:
+    holds_texts = _is_whole_text(columns[token])
+    if holds_texts and 2 * sum(map(is_tag, tags)) > len(tags):
+        return (
+            "each sentence is a single token, so its spans are lost. Label Studio's CoNLL export "
+            "does that to Chinese. Export JSON, or write one token a line."
+        )
+    if holds_texts or (not any(map(shows_tag, tags)) and any(map(_is_whole_text, columns))):
+        return (
+            "this is a table of whole texts, not one token a line, and has no tag for each token. "
+            "Export JSON from your annotation tool. These formats are read: "
+            f"{', '.join(get_args(CorpusFormat)[1:])}."
+        )
+    is_headed = _headed(_TOKEN_HEADINGS, headings, [token])
+    if _is_numbering(columns[token]) and not is_headed and (headings or len(tags) > 4):
+        names = f" (the columns are {' and '.join(headings)})" if headings else ""
+        return f"there is no column of tokens{names}. Add one."
+    return None
+
+
+def _is_whole_text(cells: Column) -> bool:
+    long = sum(cell.count(" ") > 2 or (len(cell) > 5 and is_unspaced([cell])) for cell in cells)
+    return 2 * long > len(cells) and _repeats(cells) <= 0.5
+
+
+def _is_numbering(cells: Column) -> bool:
+    return sum(1 for cell in cells if _NUMBERING.fullmatch(cell)) > 0.9 * len(cells)
+
+
+def _repeats(cells: Column) -> float:
+    """The share of cells that say nothing new. An id may be written only on its first row."""
+    return sum(other in (one, "") for one, other in pairwise(cells)) / max(len(cells), 1)
+
+
+def _names_sentences(cells: Column, before_tokens: bool, has_gaps: bool) -> bool:
+    """Ids stand before the tokens, or never come back. A part of speech repeats too."""
+    runs = [value for value, _ in groupby(filter(None, cells))]
+    like_ids = all(re.search(r"\d| ", value) for value in runs)
+    if _repeats(cells) < 0.5:
+        return False
+    if before_tokens:
+        return like_ids or not has_gaps
+    return like_ids and not has_gaps and len(runs) == len(set(runs))
+
+
+def _counts_tokens(cells: Column) -> bool:
+    """1, 2, 3, 1, 2."""
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells) or _repeats(cells) > 0.3:
+        return False
+    return all(int(b) == int(a) + 1 or b == cells[0] for a, b in pairwise(cells))

@@ -1,4 +1,4 @@
-"""Column files: one token a line, an empty line between sentences."""
+"""Tables of tokens and tags: a token a row, or a sentence a row."""
 
 import re
 import sys
@@ -7,29 +7,38 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from relook.corpus.formats.column_layout import Layout, find_layout, split_cells
+from relook.corpus.formats.cells import SAMPLE_ROWS
+from relook.corpus.formats.column_layout import Layout, find_layout
+from relook.corpus.formats.tag_lists import read_tag_lists
 from relook.corpus.records import Record, Remarks
-from relook.corpus.tagging import TagReader
+from relook.corpus.tagging import TagReader, is_tag
 from relook.lines import line_error
 from relook.settings import ReadingSettings, setting_name
+from relook.sheets import Row
 
-_SAMPLE_LINES = 5000
 # Weibo has a few tokens of two replacement characters.
 _CHARACTER_AND_POSITION = re.compile(r"(\ufffd+|.)[0-9]{1,3}")
 
 
 def read_columns(
-    lines: Iterator[tuple[int, str]],
-    path: Path,
-    settings: ReadingSettings,
-    remarks: Remarks,
-    setting: str,
+    rows: Iterator[Row], path: Path, settings: ReadingSettings, remarks: Remarks, setting: str
 ) -> list[Record]:
-    sample = list(islice(lines, _SAMPLE_LINES))
+    sample = list(islice(rows, SAMPLE_ROWS))
     layout = find_layout(sample, path, settings, setting)
+    # The header comes again where two files were joined.
+    line, header = layout.header
+    body = ((n, [] if cells == header else cells) for n, cells in chain(sample, rows) if n > line)
+    if layout.row_is_sentence:
+        keys = {layout.token: "tokens", layout.tag: "tags"}
+        values = (
+            (f"{path}, line {number}", {keys[n]: c for n, c in enumerate(cells) if n in keys})
+            for number, cells in body
+            if cells
+        )
+        return list(read_tag_lists(values, settings, remarks, setting))
     reader = TagReader()
     records = []
-    for start, tokens, tags in _sentences(chain(sample, lines), layout, path, setting):
+    for start, tokens, tags in _sentences(body, layout, path, setting):
         place = f"{path}, line {start}"
         records.append(Record(place, tokens, reader.mentions(tags, place)))
     reader.report(remarks)
@@ -37,24 +46,18 @@ def read_columns(
 
 
 def _sentences(
-    lines: Iterator[tuple[int, str]], layout: Layout, path: Path, setting: str
+    rows: Iterator[Row], layout: Layout, path: Path, setting: str
 ) -> Iterator[tuple[int, list[str], list[str]]]:
     """Each sentence's first line, tokens and tags."""
-    start, sentence_id, last_column = 0, "", max(layout.token, layout.tag)
+    start = 0
     tokens: list[str] = []
     tags: list[str] = []
-    for number, line in lines:
-        if number <= layout.header:
-            continue
-        cells = split_cells(line, layout.separator)
+    seen: dict[int, str] = {}
+    for number, cells in rows:
         is_break = not cells or cells[0].upper().startswith("-DOCSTART-")
-        # With spaces between columns, a row of another width has its cells in the wrong places.
-        aligned = len(cells) == layout.width or layout.separator != " " or "\t" in line
-        has_tag_cell = not is_break and aligned and len(cells) > last_column
-        tag = layout.respell(cells[layout.tag]) if has_tag_cell else None
-        if tag and layout.sentence is not None and layout.sentence < len(cells):
-            is_break = cells[layout.sentence] not in ("", sentence_id)
-            sentence_id = cells[layout.sentence] or sentence_id
+        tag = None if is_break else _tag(cells, layout)
+        if tag and (layout.ids or layout.counters):
+            is_break = _opens_sentence(cells, layout, seen)
         if is_break and tokens:
             yield start, tokens, tags
             tokens, tags = [], []
@@ -66,6 +69,29 @@ def _sentences(
             raise line_error(path, number, _describe_bad_row(cells, layout, setting))
     if tokens:
         yield start, tokens, tags
+
+
+def _tag(cells: list[str], layout: Layout) -> str | None:
+    if len(cells) <= max(layout.token, layout.tag):
+        return None
+    tag = cells[layout.tag]
+    # In a row of another width, the cells may be in the wrong places.
+    if len(cells) != layout.width and (
+        not (is_tag(tag) or tag in layout.tags_seen)
+        or any(map(is_tag, cells[layout.width :]))
+        or (cells[0] == "#" and len(cells) > layout.width)
+    ):
+        return None
+    return layout.respell(tag)
+
+
+def _opens_sentence(cells: list[str], layout: Layout, seen: dict[int, str]) -> bool:
+    """`seen` keeps the last value of each column of ids, and the first of each that counts."""
+    ids = {n: cells[n] for n in layout.ids if n < len(cells) and cells[n]}
+    restarts = [seen.setdefault(n, cells[n]) == cells[n] for n in layout.counters if n < len(cells)]
+    is_new = not ids.items() <= seen.items()
+    seen.update(ids)
+    return is_new or any(restarts)
 
 
 def _is_comment(cells: list[str], layout: Layout, *, above_sentence: bool) -> bool:

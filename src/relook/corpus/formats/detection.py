@@ -1,76 +1,176 @@
 """A corpus file's format, from its content."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 from relook.corpus.formats.aste import ASTE_LINE
+from relook.corpus.formats.cells import split_rows, split_tags, usual_rows
+from relook.corpus.formats.pubtator import PUBTATOR_TITLE
+from relook.corpus.formats.tag_lists import TAG_KEYS, TOKEN_KEYS
 from relook.corpus.records import Remarks
-from relook.corpus.tagging import is_tag
+from relook.corpus.tagging import shows_tag
 from relook.errors import RelookError
 from relook.json_lines import Placed
+from relook.lines import line_error
 from relook.settings import CorpusFormat
 
+Opening = Sequence[tuple[int, str]]
 
-def is_labelled(lines: Sequence[str]) -> bool:
-    """Whether lines that could be plain text are a corpus: nearly all end in tags, with an O."""
-    filled = [line for line in lines if line.strip() and not line.startswith(("# ", "-DOCSTART-"))]
-    if any(map(ASTE_LINE.fullmatch, filled)):
+_WRITE_JSON = "Write `text` and `entities` on each line"
+# How a file that is not read opens, what it is, and the remedy.
+_UNREAD = {
+    r"#FORMAT=WebAnno": ("WebAnno TSV", "Export CoNLL 2002 instead"),
+    r"\s*<(\?xml|!DOCTYPE|[\w:]+( [\w:]+=[^>]*)?>(\s*$|<))": (
+        "XML or HTML",
+        f"Export CoNLL 2002 or brat instead. Or: {_WRITE_JSON}",
+    ),
+    r".*\[[@$][^]#]+#[^]*]+\*\]": ("YEDDA's inline marks (not brat)", "Export BIO or BMES"),
+}
+
+
+def refuse_unread(opening: Opening, path: Path) -> None:
+    for number, line in opening[:1]:
+        for pattern, (name, remedy) in _UNREAD.items():
+            if re.match(pattern, line[:1000]):
+                problem = f"the file is {name}, which is not read. {remedy}."
+                raise line_error(path, number, problem)
+
+
+def line_format(opening: Opening) -> CorpusFormat:
+    if any(ASTE_LINE.fullmatch(line) for _, line in opening):
+        return "aste"
+    return "pubtator" if any(PUBTATOR_TITLE.fullmatch(line) for _, line in opening) else "columns"
+
+
+def is_labelled(opening: Opening, path: Path) -> bool:
+    """Whether lines that could be plain text are a corpus: most have tags, and some tag is O."""
+    if line_format(opening) != "columns":
         return True
-    rows = [re.split(r"[\s,;|\x02]+", line.strip()) for line in filled]
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-    columns = zip(*(cells[1:] for cells in rows if len(cells) == width), strict=True)
-    return any("O" in cells and sum(map(is_tag, cells)) > 0.6 * len(rows) for cells in columns)
+    rows: list[list[str]] = []
+    with suppress(RelookError):
+        rows.extend(cells for _, cells in split_rows(iter(opening), path))
+    rows = [cells for cells in rows if cells and not cells[0].startswith(("#", "-DOCSTART-"))]
+    columns = list(zip(*usual_rows(rows), strict=True))
+    # A Portuguese sentence may open with O.
+    tags_may_lead = len(columns) > 1 and any("\t" in line for _, line in opening)
+    for column in columns[not tags_may_lead :]:
+        tags = [tag for cell in column for tag in split_tags(cell)]
+        has_outside = not {"O", "OTHER"}.isdisjoint(tags)
+        if (
+            has_outside
+            and len(column) > 0.6 * len(rows)
+            and 2 * sum(map(shows_tag, tags)) > len(tags)
+        ):
+            return True
+    return False
+
+
+def as_records(values: Sequence[Placed]) -> list[Placed]:
+    """spaCy's pairs become objects, also from inside NER Annotator's export. Keys lose case."""
+    if len(values) == 1 and isinstance(whole := values[0][1], dict) and "classes" in whole:
+        pairs = whole.get("annotations")
+        if isinstance(pairs, list):  # It writes null for a text that nobody has reached.
+            values = [(f"{values[0][0]}, text {n}", p) for n, p in enumerate(pairs, 1) if p]
+    records = []
+    for place, value in values:
+        match value:
+            case [str(text), dict(labels)]:
+                value = {"entities": []} | labels | {"text": text}
+            case dict():
+                value = {key.lower(): field for key, field in value.items()} | value
+        records.append((place, value))
+    return records
 
 
 def json_format(values: Sequence[Placed], remarks: Remarks, setting: str) -> CorpusFormat:
     """The first record that shows a format settles it. Unlabelled ones may fit several."""
     records = [value for _, value in values if isinstance(value, dict)]
-    shown = next(filter(None, map(_shown_format, records)), None)
+    shown = next(filter(None, map(shown_format, records)), None)
     # Predictions keep their input's keys, so `entities` must win over gold labels beside it.
     if all(map(_is_canonical, records)):
         if shown not in (None, "canonical") and not any(record["entities"] for record in records):
             remarks.add(
                 values[0][0], f"`entities` is read, and is empty. For {shown}, set {setting}."
             )
-        return "canonical"
+        return "spert" if _counts_tokens(records) else "canonical"
     if shown or "entities" in records[0]:
         return shown or "canonical"
     raise RelookError(
         f"{values[0][0]}: no labels in a known format (keys: {', '.join(list(records[0])[:10])}). "
-        f"Write `text` and `entities` on each line, or set {setting}."
+        f"{_WRITE_JSON}, or set {setting}."
     )
 
 
 def _is_canonical(record: dict[str, Any]) -> bool:
     entities = record.get("entities")
-    if "text" not in record or not isinstance(entities, list):
+    if not isinstance(record.get("text"), str) or not isinstance(entities, list):
         return False
-    return all(isinstance(e, dict) and {"start", "label"} <= e.keys() for e in entities)
+    return all(isinstance(e, dict) and "start" in e and "labels" not in e for e in entities)
 
 
-def _shown_format(record: dict[str, Any]) -> CorpusFormat | None:
-    if (isinstance(record.get("data"), dict) and "text" not in record) or "annotation_id" in record:
-        return "label-studio"
-    entities = record.get("entities")
-    if entities and _is_canonical(record):
-        return "canonical"
-    if "tokens" in record:
-        if "entity_mentions" in record:
-            return "genia"
-        if record.keys() & {"ner_tags", "tags", "labels"}:
-            return "tokens"
-        return "spert" if entities or (entities == [] and "text" not in record) else None
-    if isinstance(record.get("label"), dict):
-        return "cluener"
-    firsts = [field[0] for field in record.values() if isinstance(field, list) and field]
-    if any(isinstance(item, dict) and {"start", "labels"} <= item.keys() for item in firsts):
-        return "label-studio"
-    if isinstance(entities, list) and entities:
-        is_ours = isinstance(entities[0], dict) and "start_offset" not in entities[0]
-        return "canonical" if is_ours else "doccano"
-    is_doccano = any(
-        isinstance(record.get(key), list) for key in ("label", "labels", "annotations")
-    )
-    return "doccano" if is_doccano else None
+def shown_format(record: dict[str, Any]) -> CorpusFormat | None:
+    lists = {key: field for key, field in record.items() if isinstance(field, list)}
+    firsts = {key: field[0] for key, field in lists.items() if field}
+    has_tokens = any(isinstance(firsts.get(key), str) for key in TOKEN_KEYS)
+    has_tags = _has_tags(record, has_tokens)
+    span = firsts.get("entities")
+    span_keys = span.keys() if isinstance(span, dict) else ()
+    has_id = isinstance(span, list) and len(span) == 4 and isinstance(span[2], int)
+    keys = [item.keys() for item in firsts.values() if isinstance(item, dict)]
+    signs: list[tuple[CorpusFormat, object]] = [
+        ("label-studio", isinstance(record.get("data"), dict) and "text" not in record),
+        ("label-studio", "annotation_id" in record or any({"start", "labels"} <= k for k in keys)),
+        ("canonical", span and _is_canonical(record)),
+        ("duie", "spo_list" in record),
+        ("genia", has_tokens and "entity_mentions" in record),
+        ("tokens", has_tags),
+        ("gliner", "tokenized_text" in record and "ner" in firsts),
+        ("prodigy", record.get("answer") in ("accept", "reject", "ignore")),
+        ("prodigy", "spans" in firsts and not has_tokens),
+        ("cmeee", "start_idx" in span_keys),
+        ("doccano", "start_offset" in span_keys or has_id),
+        ("spert", has_tokens and "entities" in record and not isinstance(record.get("text"), str)),
+        ("spacy", isinstance(span, list) or "ents" in record),
+        ("canonical", span),
+        ("cluener", isinstance(record.get("label"), dict)),
+        ("doccano", not has_tokens and lists.keys() & {"label", "labels", "annotations"}),
+    ]
+    return next((kind for kind, sign in signs if sign), None)
+
+
+def _has_tags(record: dict[str, Any], has_tokens: bool) -> bool:
+    tags = next((record[key] for key in TAG_KEYS if record.get(key)), None)
+    tags = tags.split() if isinstance(tags, str) and " " in tags else tags
+    if not isinstance(tags, list) or not all(isinstance(tag, str | int) for tag in tags):
+        return False
+    return has_tokens or any(shows_tag(str(tag)) for tag in tags)
+
+
+def _counts_tokens(records: Sequence[dict[str, Any]]) -> bool:
+    """With both `text` and `tokens`, offsets count tokens if as characters they would cut them."""
+    cut = spans = 0
+    within = True
+    for record in records[:1000]:
+        text, tokens = record["text"], record.get("tokens")
+        if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+            return False
+        edges = {0, *accumulate(len(_packed(token)) for token in tokens)}
+        for entity in record["entities"][:20]:
+            start, end, quote = entity["start"], entity.get("end"), entity.get("text")
+            if not isinstance(start, int) or not isinstance(end, int):
+                return False
+            spans += 1
+            within &= end <= len(tokens)
+            if isinstance(quote, str):
+                cut += _packed(text[start:end]) != _packed(quote)
+            else:
+                cut += not {len(_packed(text[:start])), len(_packed(text[:end]))} <= edges
+    return cut > 0 if within else 2 * cut > spans
+
+
+def _packed(text: str) -> str:
+    return "".join(text.split())

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from relook.corpus.records import Mention, Record, Remarks, link_by_id
+from relook.corpus.records import Mention, Record, Remarks, fits_quote, link_by_id
 from relook.document import Relation
 from relook.errors import RelookError
 from relook.json_lines import Placed, as_shape
 
 _UNFINISHED = "a task that was skipped or never submitted is left out."
-_SEVERAL = "a task has several annotations. The ground truth is read, or else the last."
+_SEVERAL = "a task has several annotations. The ground truth is read, or else the newest."
+_MINIMAL = "JSON-MIN holds no relations. If the project has any, export JSON."
 _BOOKKEEPING = {"created_at", "updated_at", "annotator", "id"}
 
 
@@ -32,6 +33,7 @@ class _Result(BaseModel):
     type: str
     id: str | int = ""
     value: dict[str, Any] = {}
+    to_name: str = ""
     from_id: str | int = ""
     to_id: str | int = ""
     direction: str = "right"
@@ -39,6 +41,7 @@ class _Result(BaseModel):
 
 
 class _Annotation(BaseModel):
+    id: int | str | None = None
     result: list[_Result]
     was_cancelled: bool = Field(False, validation_alias=AliasChoices("was_cancelled", "skipped"))
     ground_truth: bool = False
@@ -48,6 +51,7 @@ class _Task(BaseModel):
     """In JSON-MIN, the data and the regions are the extra keys."""
 
     id: int | str | None = None
+    annotation_id: int | str | None = None
     data: Any = None
     annotations: list[_Annotation] = Field(
         [], validation_alias=AliasChoices("annotations", "completions")
@@ -63,6 +67,7 @@ class _Labelled(NamedTuple):
 
 def read_label_studio(values: Iterable[Placed], remarks: Remarks) -> Iterator[Record]:
     tasks: dict[Any, _Labelled] = {}
+    newest: dict[Any, int] = {}
     for place, value in values:
         task = as_shape(_Task, value, place)
         is_full = isinstance(task.data, dict)
@@ -71,14 +76,36 @@ def read_label_studio(values: Iterable[Placed], remarks: Remarks) -> Iterator[Re
         if labelled is None:
             remarks.add(place, _UNFINISHED)
             continue
+        if not is_full and not tasks:
+            remarks.add(place, _MINIMAL)
         if key in tasks:
             remarks.add(place, _SEVERAL)
-        tasks[key] = labelled
+        if key not in tasks or _serial(task.annotation_id) > newest[key]:
+            tasks[key], newest[key] = labelled, _serial(task.annotation_id)
     name = _text_field(list(tasks.values()))
     for place, fields, mentions, relations in tasks.values():
         if not isinstance(fields.get(name), str):
             raise RelookError(f"{place}: the task has no text in its field `{name}`. Add it.")
+        for mention in mentions:
+            if not fits_quote(fields[name], mention):
+                texts = {key: text for key, text in fields.items() if isinstance(text, str)}
+                holders = [key for key, text in texts.items() if fits_quote(text, mention)]
+                if holders and str(mention.quote) not in fields[name]:
+                    _check_one_field([name, holders[0]], place)
         yield Record(place, fields[name], mentions, relations)
+
+
+def _serial(annotation_id: int | str | None) -> int:
+    """A newer annotation has a higher one."""
+    return annotation_id if isinstance(annotation_id, int) else 0
+
+
+def _check_one_field(names: Iterable[str], place: str) -> None:
+    if len(fields := list(dict.fromkeys(names))) > 1:
+        raise RelookError(
+            f"{place}: spans are marked on several text fields, {' and '.join(fields)}. "
+            "Label one field in a project."
+        )
 
 
 def _full(task: _Task, place: str, remarks: Remarks) -> _Labelled | None:
@@ -87,11 +114,12 @@ def _full(task: _Task, place: str, remarks: Remarks) -> _Labelled | None:
         return None
     if len(submitted) > 1:
         remarks.add(place, _SEVERAL)
-    results = sorted(submitted, key=lambda annotation: annotation.ground_truth)[-1].result
+    results = sorted(submitted, key=lambda one: (one.ground_truth, _serial(one.id)))[-1].result
     if any(result.type in ("hypertextlabels", "paragraphlabels") for result in results):
         raise RelookError(f"{place}: spans are marked on HTML or paragraphs. Label plain text.")
     # A region's notes and choices are further results with its id. Its labels come first.
     regions = sorted((r for r in results if "start" in r.value), key=lambda r: r.type != "labels")
+    _check_one_field((region.to_name for region in regions if region.to_name), place)
     mentions: list[Mention] = []
     numbers: dict[str | int, int] = {}
     for region in regions:
