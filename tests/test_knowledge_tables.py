@@ -30,6 +30,7 @@ def table(header, mark=","):
 FORMS = {
     "csv": table(HEADER),
     "tsv under a title": "Our lists\nExported:\t2024-05-01\n\n" + table(HEADER, "\t"),
+    "in a code fence": f"```csv\n{table(HEADER)}```\n",
     "joined files": table(HEADER) * 2,
     "compound": table(["vendor_id", "vendorName", "Vendor Type", "Other names (;)", "Owner"]),
     "unknown compound": table(["Outlet ID", "Outlet Name*", "Outlet Type", "AKA", "Owner"]),
@@ -98,8 +99,9 @@ def test_with_one_column_a_list_each_heading_is_a_type(file, content, types):
         ("Name,City ID\nHeron,7\nBrindle,7\n", ["City ID 7", "City ID 7"]),
         ("Restaurant,Cuisine,City\nHeron,Thai,A\nBay,Thai,A\n", ["Cuisine Thai; City A"] * 2),
         ("| Name | Type |\n|---|---|\n| Heron | ship |\n", ["type ship"]),
+        (workbook({"A": [["", "Heron", "ship"], ["", "Tern"]]}), ["type ship", ""]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_header_is_told_from_data(file, content, expected):
     assert [text for _, _, text in entries(file(content))] == expected
@@ -162,6 +164,7 @@ def test_the_columns_setting_settles_the_rest(file):
     assert entries(bare, columns={"id": 1, "name": 2, "aliases": 4}) == [
         ("Ashvale", "9900001", "alias Old Ash, Ash Harbour")
     ]
+    assert entries(file("Ashvale,T1\n"), columns={"id": 2}) == [("Ashvale", "T1", "")]
     with pytest.raises(RelookError, match=r"'Ownr', which is not among the headings \(name, Owner"):
         entries(plain, columns={"ignore": ["Ownr"]})
 
@@ -198,8 +201,11 @@ def test_files_are_described_from_their_start(file):
         ("id,type\n1,town\n2,port\n", "no heading says which column holds the names"),
         ("Ship,Pilot,Quay\nHeron,Feld,North\nTern,Tosk,South\n", "a header or a triple"),
         ("id,name\n4.00638E+12,Heron\n", "line 2: a spreadsheet has rounded the id"),
+        ("source,target\nHeron,Tern\n", "no predicate column"),
+        ("Cuisine,Dish,Seen\nThai,pho,yes\n,gyro,yes\n", "knowledge.columns.ignore"),
+        ("Mirela\tB-PER\nTosk\tI-PER\n", "a CoNLL corpus"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_what_is_not_understood_is_refused_with_its_cause(cli, file, content, cause):
     result = cli("knowledge", "convert", file(content))

@@ -88,7 +88,7 @@ def test_spacys_phrases_and_plain_token_patterns_are_names(file):
         ([{"label": "N", "pattern": [{"LOWER": "a", "OP": "?"}]}], "OP.* is not read"),
         ([{"label": "N", "pattern": [{"LOWER": {"IN": ["a"]}}]}], "IN.* is not read"),
         ([{"label": "N", "pattern": r"\d+"}], "call the key `regex`"),
-        ([{"label": "N", "name": "a", "rules": "never"}], "no key 'rules'"),
+        ([{"label": "N", "name": "a", "rules": "never"}], "`never` stands under 'rules'"),
     ],
     ids=range(14),
 )

@@ -47,6 +47,8 @@ def describe_files(settings: KnowledgeSettings) -> Iterator[str]:
 
 
 def _meaning(column: Column) -> str:
+    if column == Column("", "type"):
+        return "type, if there is one and it is no number"
     return _MEANINGS.get(column.role, column.role) + ", also parted by commas" * column.commas
 
 

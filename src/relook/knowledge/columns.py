@@ -49,7 +49,7 @@ class Column:
         return [(predicate, value) for value in map(str.strip, values) if value]
 
     def _values(self, cell: str) -> list[str]:
-        if (listed := _listed(cell)) is not None:
+        if cell[:1] == "[" and (listed := _listed(cell)) is not None:
             return listed
         if self.role not in ("type", "alias"):
             return [cell]
@@ -70,13 +70,14 @@ def chosen(settings: ColumnSettings) -> list[tuple[str | int, str]]:
     return [(key, role) for key, role in given if key is not None]
 
 
-def chosen_roles(header: Cells, settings: ColumnSettings) -> dict[int, str]:
+def chosen_roles(header: Cells, settings: ColumnSettings, by_number: bool = True) -> dict[int, str]:
     """By column. The setting serves every file, so a heading that this one lacks is passed over."""
     return {
         number: role
         for key, role in chosen(settings)
         for number, heading in enumerate(header)
-        if key == number + 1 or (heading and headings.plain(str(key)) == headings.plain(heading))
+        if (by_number and key == number + 1)
+        or (heading and headings.plain(str(key)) == headings.plain(heading))
     }
 
 

@@ -1,6 +1,6 @@
 """Entries, and how the rows that speak of one are gathered."""
 
-import json
+import marshal
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -94,9 +94,8 @@ def gather(tables: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
     Rows that share an id merge. A row with no id joins the one entry of its title, if there is
     only one. An entry's rows may lie far apart in a file larger than memory, so SQLite sorts them.
     """
-    encode = json.JSONEncoder(ensure_ascii=False).encode
     with _scratch_database() as database:
-        database.execute("CREATE TABLE runs (title TEXT, id TEXT, scope INTEGER, facts TEXT)")
+        database.execute("CREATE TABLE runs (title TEXT, id TEXT, scope INTEGER, facts BLOB)")
         database.executemany(
             "INSERT INTO runs VALUES (?, ?, ?, ?)",
             (
@@ -104,7 +103,7 @@ def gather(tables: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
                     title,
                     key,
                     number if key and key.isdigit() else None,
-                    encode([fact for row in run for fact in row.facts]),
+                    marshal.dumps([fact for row in run for fact in row.facts]),
                 )
                 for number, rows in enumerate(tables)
                 for (title, key), run in groupby(rows, attrgetter("title", "id"))
@@ -115,13 +114,13 @@ def gather(tables: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
             yield _merged(list(runs))
 
 
-def _merged(runs: list[tuple[int, str, str | None, str]]) -> Entry:
+def _merged(runs: list[tuple[int, str, str | None, bytes]]) -> Entry:
     """The first title that has the id stays, and the others become aliases."""
     _, title, key, _ = next((run for run in runs if run[2]), runs[0])
     facts: list[Fact] = []
     for _, other, _, written in runs:
         facts += [("alias", other)] * (other != title)
-        facts += map(tuple, json.loads(written))
+        facts += marshal.loads(written)
     return Entry(title, list(dict.fromkeys(facts)), key)
 
 

@@ -29,12 +29,14 @@ _OTHER_FORMATS = {
     "an SQL dump": r"CREATE TABLE .*\(|INSERT INTO .*VALUES",
     "a CC-CEDICT dictionary": r"# CC-CEDICT",
     "MeSH in ASCII": r"\*NEWRECORD$",
+    "a PubTator corpus": r"\d+\|t\|",
+    "a CoNLL corpus": r"\S+[ \t]+(?:\S+[ \t]+)*B-(\S+)\n\S+[ \t]+(?:\S+[ \t]+)*(?:[IME]-\S+|O)$",
     "YAML": r"[\w-]+:\s*\n *(- |  \w+:)|\A(---\n)?- \w+: ",
 }
 _DATE = re.compile(r".{0,40}\b\d{4}[-./]\d\d?[-./]\d\d?")
 _HAN = re.compile("[\u4e00-\u9fff]")
 _JIEBA_TAG = "[a-z]|n[rstzw]|nr(?:t|fg)|[av][dgn]|eng"
-_JIEBA = re.compile(rf"(.+?)(?: +\d+(?: +([A-Za-z_]+))?| +({_JIEBA_TAG}))?")
+_JIEBA = re.compile(rf"(.+?)(?:\s+\d+(?:\s+([A-Za-z_]+))?|\s+({_JIEBA_TAG}))?")
 _NOTES = re.compile(r"(?i)read ?me|notes?|instructions?|about|change ?log|.{0,2}说明|备注")
 
 

@@ -25,7 +25,7 @@ def find_header(rows: Sequence[Row], named: Collection[str] = ()) -> int | None:
         below = [other for _, other in rows[place + 1 :] if other != cells]
         if number == 0 or headings.triple_columns(row):  # Parquet's headings are row 0.
             return place
-        if not after_data and any(headings.plain(cell) in named for cell in row):
+        if not after_data and _has_named(row, below, named):
             return place
         is_first = not after_data and (counts[place] >= full or place == 0)
         if _is_plain_header(row, below) or (is_first and _is_likely_header(row, below)):
@@ -49,6 +49,13 @@ def may_be_header(row: Cells, below: Sequence[Cells]) -> bool:
     return all(map(_WORDY.fullmatch, words)) and len(cases) < 2 and not _recurs(row, below)
 
 
+def _has_named(row: Cells, below: Sequence[Cells], named: Collection[str]) -> bool:
+    """In another file, the user's heading may be a predicate."""
+    found = [headings.plain(cell) in named for cell in row]
+    is_triple = found == [False, True, False] and _has_predicates(row, below)
+    return any(found) and not is_triple and not _recurs(row, below)
+
+
 def _is_plain_header(row: Cells, below: Sequence[Cells]) -> bool:
     """So plain that it is one even under other rows, such as a report's title and date."""
     roles = [found for found in map(headings.role, row) if found]
@@ -68,12 +75,14 @@ def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
         return False
     if is_sure:
         return not _recurs(row, below)
-    if not below or not may_be_header(row, below):
+    if not may_be_header(row, below):
         return False
+    if not below:
+        return all(known) and row[-1][0].isupper()
     if _is_ragged(row, below):
         return True
     if len(known) == 2:
-        return all(known) or (name is not None and known[1]) or headings.role(row[-1]) is not None
+        return all(known) or (name is not None and known[1]) or any(map(headings.role, row))
     is_capital = all(cell[0].isupper() for cell in row if cell)
     if len(known) == 3 and not is_capital and name is None:
         return (known[0] and sum(known) > 1) or _never_repeats(below)

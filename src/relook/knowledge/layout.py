@@ -137,29 +137,41 @@ def _first_names(
         if heading and place not in given and not headings.role(heading):
             if all(map(_ID.fullmatch, values)):
                 continue
-            if is_distinct(values) and 2 * len(values) > len(below):
+            if is_distinct(values) and len(values) >= 0.9 * len(below):
                 return place
             break
     raise table.error(
         number,
         f"no heading says which column holds the names ({', '.join(filter(None, header))}). "
-        "Call it `name`, or set knowledge.columns.name.",
+        "Call it `name`, or set knowledge.columns.name. If each column is a list, put the others "
+        "in knowledge.columns.ignore.",
     )
 
 
 def _from_shape(table: Table, settings: KnowledgeSettings, setting: str) -> Layout:
     rows = [cells for _, cells in table.sample]
+    blank = [""] * max(map(len, rows), default=0)
+    used = [n for n in range(len(blank)) if column(rows, n)]
+    if given := chosen_roles(blank, settings.columns):
+        name = find_name(blank, given)
+        name = next((n for n in used if n not in given), 0) if name is None else name
+        return Layout(find_columns(blank, name, given, rows))
+    margin = used[0] if used and not table.separator else 0  # A sheet need not start in column A.
+    layout = _unheaded(table, [cells[margin:] for cells in rows], settings, setting)
+    return Layout([Column("", "no heading")] * margin + layout.columns)
+
+
+def _unheaded(table: Table, rows: list[Cells], settings: KnowledgeSettings, setting: str) -> Layout:
     number = table.sample[0][0] if rows else 1
     widths = Counter(map(filled_width, rows))
-    given = chosen_roles([""] * max(map(len, rows), default=0), settings.columns)
-    if (name := find_name([], given)) is not None:
-        return Layout(find_columns([""] * max(map(len, rows)), name, given, rows))
     triples = Layout([Column("", role) for role in TRIPLE])
     if settings.format == "triples":
         return triples
     if 2 * sum(count for width, count in widths.items() if width > 3) > len(rows):
         raise table.error(number, f"{max(widths)} columns and no header. {_ADD_HEADER}")
     first, second = column(rows, 0), column(rows, 1)
+    if rows and [*map(headings.plain, rows[0])] in (["source", "target"], ["head", "tail"]):
+        raise table.error(number, "the header has no predicate column. Name one `predicate`.")
     is_wide = 2 * (len(rows) - widths[1] - widths[2]) >= len(rows) > 0
     if settings.format == "auto":
         if len(second) > 1 and all(map(_ID.fullmatch, first)) and _are_names(second):

@@ -26,6 +26,7 @@ from relook.settings import ColumnSettings
 from relook.sheets import cell_text
 
 _LEADING = {"text": 0, "aliases": 1, "facts": 2}
+_SINGLE, _NESTED = {"name", "id", *TRIPLE}, (list, dict)
 _CORPUS_KEYS = {"entities", "spans", "tokens", "annotations"}
 
 
@@ -111,7 +112,7 @@ class Records:
         return self._columns[keys]
 
     def _find(self, keys: list[str], place: str) -> list[Column]:
-        given = chosen_roles(keys, self._settings)
+        given = chosen_roles(keys, self._settings, by_number=False)  # Keys have no order.
         if "name" not in given.values() and "title" in keys:
             given.setdefault(keys.index("title"), "name")
         elif triple := headings.triple_columns(keys):
@@ -135,17 +136,20 @@ class Records:
         facts: list[Fact] = []
         for column in self.columns(record, place):
             value = record[column.heading]
-            if column.role in ("name", "id", *TRIPLE):
-                if isinstance(value, list | dict):
+            if column.role in _SINGLE:
+                if isinstance(value, _NESTED):
                     raise RelookError(f"{place}: {column.heading} is not one value. Make it text.")
                 parts[column.role] = storable(cell_text(value))
+            elif column.role == "ignored":
+                continue
             elif column.heading == "facts" and column.role == "fact":
                 facts += as_shape(_Facts, record, place).facts
             elif column.role == "left out" or isinstance(value, dict):
                 left_out.add(column.heading)
             elif isinstance(value, list):
-                simple = [cell_text(one) for one in value if not isinstance(one, list | dict)]
-                left_out.update([column.heading] * (len(simple) < len(value)))
+                simple = [cell_text(one) for one in value if not isinstance(one, _NESTED)]
+                if len(simple) < len(value):
+                    left_out.add(column.heading)
                 facts += column.facts(simple)
             else:
                 facts += column.facts(cell_text(value))

@@ -28,6 +28,7 @@ _RULES: dict[str, Literal["always", "never"]] = {
     **dict.fromkeys(["", "always", "总是", "始终"], "always"),
     **dict.fromkeys(["never", "从不", "禁止"], "never"),
 }
+_ALL_FIELDS = {*_FIELDS.values(), *_ROLES.values()}
 _TOKEN_KEYS = {"LOWER", "TEXT", "ORTH"}
 _CUT_REPEAT = regex.compile(r"(?<!\\|\\[pPN]|\[)\{\d*$")
 
@@ -48,9 +49,13 @@ def _file_rules(path: Path, encoding: str, setting: str) -> Iterator[Rule]:
         return
     sample, lines = open_lines(path, encoding, setting)
     if holds_json(sample, path):
+        left_out: set[str] = set()
         for place, record in read_json(sample, lines, path):
-            line = int(place.rpartition(" ")[2])
-            yield from _rules(_record_fields(record, place), place, file=path.name, line=line)
+            fields, line = _record_fields(record, place), int(place.rpartition(" ")[2])
+            left_out |= fields.keys() - _ALL_FIELDS
+            yield from _rules(fields, place, file=path.name, line=line)
+        if left_out:
+            warn(f"{path}: keys left out: {', '.join(sorted(left_out)[:10])}.")
     else:
         yield from _table_rules(text_table(path, sample, lines, lambda rows: bool(_header(rows))))
 
@@ -110,17 +115,16 @@ def _record_fields(record: Any, place: str) -> Fields:
     """As in spaCy, `pattern` is a phrase or tokens, unless the record has a `rule` of ours."""
     if not isinstance(record, dict):
         raise RelookError(f"{place}: the rule is not an object. Give it a `name` and a `label`.")
-    if unknown := [key for key in record if not _field(key)]:
-        raise RelookError(
-            f"{place}: no key {unknown[0]!r} is known. Use name, pattern, regex, label, rule or id."
-        )
-    fields = {_field(key) or "": storable(cell_text(value)) for key, value in record.items()}
+    fields = {_field(key) or key: storable(cell_text(value)) for key, value in record.items()}
+    for key in fields.keys() - _ALL_FIELDS:
+        if _RULES.get(fields[key].casefold()) == "never":
+            raise RelookError(f"{place}: `never` stands under {key!r}. Call that key `rule`.")
     pattern = record.get("pattern")
     if isinstance(pattern, list):
         return fields | {"pattern": "", "name": " ".join(_word(token, place) for token in pattern)}
     if pattern and not isinstance(pattern, str):
         raise RelookError(f"{place}: the pattern is no phrase or list of tokens. Make it one.")
-    if not pattern or "rule" in record or "name" in record:
+    if not pattern or "rule" in fields or "name" in fields:
         return fields
     if "\\" in pattern:
         raise RelookError(

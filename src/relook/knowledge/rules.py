@@ -16,9 +16,9 @@ from relook.knowledge.matching import NameSet
 from relook.knowledge.name_keys import name_key
 from relook.tokenization import TokenBatch
 
-# What one pattern may spend on a batch. A sound one reads millions of characters a second.
+# What one pattern may spend on a batch. A sound one that matches every token stays within it.
 PATTERN_SECONDS = 2.0
-_CHARACTERS_A_SECOND = 200_000
+_TOKENS_A_SECOND = 20_000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER, _MARK = rf"[^\P{{L}}{_UNSPACED}]", rf"[^\s{_UNSPACED}]"
 # Where a token ends, if tokens are words, and if they are whatever lies between spaces.
@@ -97,7 +97,7 @@ class Rules:
             (text, first, starts[first:last], ends[first:last])
             for text, first, last in zip(tokens.texts, offsets, offsets[1:], strict=False)
         ]
-        seconds = PATTERN_SECONDS + sum(map(len, tokens.texts)) / _CHARACTERS_A_SECOND
+        seconds = PATTERN_SECONDS + len(tokens) / _TOKENS_A_SECOND
         for number, pattern in self._patterns:
             deadline = time.thread_time() + seconds
             try:

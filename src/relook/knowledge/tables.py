@@ -19,6 +19,7 @@ SAMPLE_ROWS = 200
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _OPENS_CELL = re.compile(r'\t"(?:[^"\t]|"")*+\Z')
 _CLOSES_CELL = re.compile(r'(?:[^"\t]|"")*+"(\t|\Z)')
+_CODE_FENCE = re.compile(r"```\w*")
 _MAX_LINES_A_CELL = 1000
 
 Line = tuple[int, str]
@@ -95,7 +96,7 @@ def filled_width(cells: list[str]) -> int:
 def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
     for number, raw_cells in rows:
         cells = [cell.strip() for cell in raw_cells]
-        if any(cells):
+        if any(cells) and not _CODE_FENCE.fullmatch(cells[0]):
             yield number, cells
 
 
