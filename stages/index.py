@@ -1,4 +1,4 @@
-"""Index the knowledge files, one document a subject, here or on a server."""
+"""Index the knowledge files, one document an entry, here or on a server."""
 
 from relook.io import read_json
 from relook.knowledge.base import read_entries
@@ -13,6 +13,6 @@ from relook.settings import Settings
 def main(settings: Settings) -> None:
     knowledge, files = settings.knowledge, read_json(layout.PLAN / "index.json")["files"]
     digest = knowledge_digest(knowledge, files.values())
-    subjects = read_entries(knowledge)
-    built = build_index(subjects, layout.INDEX, knowledge, digest, live=not sweep_point())
+    entries, live = read_entries(knowledge), not sweep_point()
+    built = build_index(entries, layout.INDEX, knowledge, digest, live=live, take_over=False)
     say(f"knowledge: {built}")

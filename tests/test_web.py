@@ -1,19 +1,23 @@
 """Web search against a loopback mock of SearXNG, and models over a source that can fail."""
 
+import hashlib
+import shutil
+import ssl
 import threading
-from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import trustme
 from support import loopback, marked
 
 import relook
 from relook.analysis.cases import predict_cases
 from relook.document import Hit
 from relook.inference.loading import load_looks
+from relook.io import read_json, write_json
 from relook.knowledge import outages, web
-from relook.knowledge.source import SourceError
+from relook.knowledge.source import OutageError, SourceError
 from relook.settings import SourceSettings
 
 pytestmark = pytest.mark.usefixtures("no_pauses")
@@ -25,13 +29,14 @@ TEXT = "Ashvale 青岚市 sailed"
 def engine(monkeypatch):
     """Answers with `replies` while there are any, and then with results about the query."""
     monkeypatch.setenv("RELOOK_WEB_RATE", "1000")
-    state = SimpleNamespace(asked=[], replies=[])
+    state = SimpleNamespace(asked=[], languages=[], replies=[])
 
     def answer(request):
         address = urlsplit(request.path)
         fields = parse_qs(address.query)
         assert (address.path, fields["format"]) == ("/search", ["json"])
         state.asked += fields["q"]
+        state.languages += fields.get("language", [None])
         if state.replies:
             reply = state.replies.pop(0)
             return reply() if callable(reply) else reply
@@ -46,7 +51,7 @@ def source(engine):
     return web.WebSearch(SourceSettings(source="web", url=engine.url))
 
 
-def test_rival_spans_are_never_sent_out(engine):
+def test_candidate_spans_are_never_sent_out(engine):
     assert source(engine).search(["Ashvale", "Ash"], 3, by_name=True) == [[], []]
     assert engine.asked == []
 
@@ -84,29 +89,90 @@ def test_requests_keep_to_the_rate(engine, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("reply", "tries", "cause"),
+    ("reply", "tries", "kind", "cause"),
     [
-        ((403, b"Forbidden", {}), 1, r"JSON is not enabled.*search\.formats"),
-        ((429, b"", {}), 4, "RELOOK_WEB_RATE"),
-        ((200, b"<html>", {}), 1, "did not answer with search results"),
-        ((302, b"", {"Location": "/elsewhere"}), 1, "status 302"),
-        (NOTHING, 2, "CAPTCHA"),
-        ((200, b" " * 11_000_000, {}), 1, "over 10 MB"),
+        ((403, b"Forbidden", {}), 1, SourceError, r"JSON is not enabled.*search\.formats"),
+        ((404, b"", {}), 1, SourceError, "status 404"),
+        ((429, b"", {}), 4, OutageError, "limiter"),
+        ((502, b"<html>", {}), 4, OutageError, "status 502"),
+        ((200, b"<html>", {}), 1, SourceError, "did not answer with search results"),
+        ((302, b"", {"Location": "/elsewhere"}), 1, SourceError, "status 302"),
+        (NOTHING, 2, OutageError, "CAPTCHA"),
+        ((200, b" " * 11_000_000, {}), 1, SourceError, "over 10 MB"),
     ],
-    ids=["403", "429", "html", "redirect", "engines", "size"],
+    ids=["403", "404", "429", "502", "html", "redirect", "engines", "size"],
 )
-def test_a_failure_is_named_and_never_cached(engine, reply, tries, cause):
+def test_a_failure_is_classed_and_never_cached(engine, reply, tries, kind, cause):
     engine.replies = [reply] * tries
-    with pytest.raises(SourceError, match=cause):
+    with pytest.raises(kind, match=cause) as failure:
         source(engine).search(["a"], 1)
+    assert failure.type is kind
     assert source(engine).search(["a"], 1)[0]
     assert len(engine.asked) == tries + 1
 
 
-def test_one_failed_engine_does_not_make_an_unknown_name_an_outage(engine):
-    engine.replies = [NOTHING]
-    assert source(engine).search(["unknown", "unknown"], 1) == [[], []]
+def test_a_certificate_that_fails_is_no_outage():
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    with loopback(None, tls) as url, pytest.raises(SourceError, match="CA_BUNDLE") as failure:
+        source(SimpleNamespace(url=url)).search(["a"], 1)
+    assert failure.type is SourceError
+
+
+def test_nothing_found_while_an_engine_fails_is_no_outage_and_is_not_kept(engine):
+    engine.replies, searcher = [NOTHING], source(engine)
+    assert searcher.search(["unknown", "unknown"], 1) == [[], []]
     assert engine.asked == ["unknown", "encyclopedia"]
+    assert searcher.search(["unknown"], 1)[0]
+
+
+def test_nothing_found_by_every_engine_is_kept(engine):
+    engine.replies = [(200, {"results": []}, {})]
+    assert [source(engine).search(["unknown"], 1) for _ in range(2)] == [[[]], [[]]]
+    assert engine.asked == ["unknown"]
+
+
+def test_a_cache_of_format_1_is_believed_where_it_found_something(engine, tmp_path):
+    for query, pages in {"known": [["Kept", "a port"]], "lost": []}.items():
+        key = hashlib.sha256(f"{engine.url}\n{query}".encode()).hexdigest()
+        write_json(tmp_path / f"web-cache/format-1/{key[:2]}/{key}.json", pages)
+    found = source(engine).search(["known", "lost"], 1)
+    assert found == [[Hit("Kept", "a port", 1.0)], [Hit("lost 0", "a ship", 1.0)]]
+    assert engine.asked == ["lost"]
+
+
+def test_infoboxes_lead_the_hits_and_no_hit_is_long(engine):
+    facts = [{"label": "Country", "value": "Norway"}, {"label": "Flag", "image": {"src": "x"}}]
+    box = {"infobox": "Ashvale", "content": "a port", "attributes": facts}
+    page = {"title": "Visit", "content": "x" * 9000}
+    engine.replies = [(200, {"results": [page], "infoboxes": [box]}, {})]
+    assert source(engine).search(["Ashvale"], 3) == [
+        [Hit("Ashvale", "a port; Country Norway", 1.0), Hit("Visit", "x" * 1999 + "…", 0.5)]
+    ]
+
+
+def test_the_script_of_a_span_gives_its_language(engine):
+    source(engine).search(["青岚市", "Ashvale", "東京タワー", "QQ音乐"], 1)
+    assert engine.languages == ["zh", None, "ja", "zh"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("variable", ["http_proxy", "all_proxy"])
+def test_no_proxy_sees_what_is_meant_for_this_machine(engine, monkeypatch, host, variable):
+    seen = []
+    with loopback(lambda request: (seen.append(request.path), NOTHING)[1]) as proxy:
+        for name in ("no_proxy", "NO_PROXY", "http_proxy", "HTTP_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv(variable, proxy)
+        found = source(SimpleNamespace(url=engine.url.replace("127.0.0.1", host))).search(["a"], 1)
+    assert (seen, found) == ([], [[Hit("a 0", "a ship", 1.0)]])
+
+
+def test_the_environment_names_another_engine(engine, monkeypatch):
+    monkeypatch.setenv("RELOOK_WEB_URL", engine.url)
+    with loopback(None) as closed:
+        pass
+    assert source(SimpleNamespace(url=closed)).search(["a"], 1)[0]
 
 
 def test_a_broken_cache_costs_only_requests(engine, file, tmp_path, monkeypatch, capsys):
@@ -154,14 +220,15 @@ def test_prediction_falls_back_and_says_so_in_each_affected_record(cli, file, mo
     engine.replies = [(503, b"", {})] * 99
     result = cli("predict", model, file([{"text": TEXT}, {"text": "", "fallback": "old"}]))
     affected, unaffected = result.records
-    assert (result.code, result.err.count("warning")) == (0, 1)
+    assert (result.code, result.err.count("warning")) == (3, 1)
     assert affected["fallback"].startswith("first look only: SearXNG")
     assert "fallback" not in unaffected
-    first_look = replace(load_looks(model), second=None)
-    assert affected["entities"] == next(first_look.trace([TEXT])).final.to_dict()["entities"]
+    first_look = shutil.copytree(model, model.with_name("first-look"))
+    write_json(first_look / "model.json", read_json(model / "model.json") | {"blend": 0})
+    assert affected["entities"] == relook.load(first_look).predict(TEXT)[0].to_dict()["entities"]
 
 
-def test_a_source_that_failed_rests_and_is_then_used_again(model, engine, monkeypatch):
+def test_after_an_outage_the_circuit_stays_open_for_a_while(model, engine, monkeypatch):
     engine.replies = [(503, b"", {})] * 4
     extractor = relook.load(model)
     assert all(extractor.predict(TEXT)[0].fallback for _ in range(3))
@@ -169,6 +236,12 @@ def test_a_source_that_failed_rests_and_is_then_used_again(model, engine, monkey
     later = outages.time.monotonic() + outages.REST_SECONDS
     monkeypatch.setattr(outages, "time", SimpleNamespace(monotonic=lambda: later))
     assert extractor.predict(TEXT)[0].fallback is None
+
+
+def test_a_refusal_stops_prediction(model, engine):
+    engine.replies = [(403, b"", {})]
+    with pytest.raises(SourceError, match="status 403"):
+        relook.load(model).predict(TEXT)
 
 
 def test_evaluation_never_falls_back(model, engine):

@@ -2,12 +2,16 @@
 
 import os
 import random
+import shutil
 import subprocess
 import time
 from base64 import b64encode
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import requests
 from opensearchpy import OpenSearch
 from support import CASES, change, environment, loopback, read_lines_of_json, repro, succeed
 
@@ -16,6 +20,7 @@ from relook.io import read_documents, read_json
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source, read_manifest
+from relook.knowledge.source import SourceError
 from relook.pipeline.mlflow.registry import register
 from relook.pipeline.mlflow.store import mlflow_client
 from relook.pipeline.workspace import create_workspace
@@ -66,7 +71,8 @@ def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, serv
     (index,) = admin.indices.get(index=name).values()
     assert any("-held-by-" in alias for alias in index["aliases"])
     admin.indices.delete(index=f"{name}-*")
-    assert "no such index" in "".join(fallbacks())
+    with pytest.raises(SourceError, match="no such index"):
+        fallbacks()
     assert repro(copy, "package").ran == ["plan", "index"]
     assert fallbacks() == set()
 
@@ -90,10 +96,10 @@ def test_the_top_three_agree_with_the_embedded_index(source, tmp_path):
 
     awkward = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
     names = dict.fromkeys([*(phrase(3) for _ in range(4000)), "a:b* AND (c", "长" * 20_000])
-    subjects = [Entry(name, [("alias", phrase(2)), ("about", phrase(12))]) for name in names]
+    entries = [Entry(name, [("alias", phrase(2)), ("about", phrase(12))]) for name in names]
     queries = [*(phrase(3) for _ in range(300)), *awkward, "a:b* AND (c", "*", "\ud800"]
-    build_index(subjects, tmp_path / "embedded")
-    build_index(subjects, tmp_path / "server", SourceSettings(**source), "0" * 16)
+    build_index(entries, tmp_path / "embedded")
+    build_index(entries, tmp_path / "server", SourceSettings(**source), "0" * 16)
     ours, theirs = (titles(tmp_path / name, queries) for name in ("embedded", "server"))
     assert sum(map(bool, ours)) > 300
     assert sum(a == b for a, b in zip(ours, theirs, strict=True)) >= 0.95 * len(queries)
@@ -151,7 +157,8 @@ def test_cleaning_up_keeps_what_a_registered_model_needs(
     settings = SourceSettings(**source)
     registered, unused, live = (Indices(settings).name_for(digit * 16) for digit in "123")
     for digit in "123":
-        build_index([Entry("Ashvale", [])], tmp_path / digit, settings, digit * 16)
+        build_index([Entry("Ashvale", [])], Path("artifacts/index"), settings, digit * 16)
+        shutil.copytree("artifacts/index", tmp_path / digit)
     foreign = admin.indices.create(index=f"{source['index']}-of-someone-else")["index"]
     cli("knowledge", "swap", folders / "marginal", tmp_path / "1", "--out", tmp_path / "model")
     store = servers.variables["MLFLOW_TRACKING_URI"]
@@ -173,3 +180,124 @@ def test_cleaning_up_keeps_what_a_registered_model_needs(
     registry.delete_registered_model(source["index"])
     assert left_after_cleaning(store) == set()
     assert admin.indices.exists(index=f"{live},{foreign}")
+
+
+@pytest.fixture
+def workspaces(cli, source, admin, tmp_path, monkeypatch, tiny_encoder):
+    """Workspaces that share an alias, and what the server holds."""
+
+    def enter(name):
+        if not (tmp_path / name).exists():
+            settings = {f"knowledge.{key}": value for key, value in source.items()}
+            settings |= {"knowledge.files": ["facts.csv"], "encoder.name": str(tiny_encoder)}
+            create_workspace(tmp_path / name, settings)
+        monkeypatch.chdir(tmp_path / name)
+
+    def run(name, kind):
+        enter(name)
+        Path("facts.csv").write_text(f"Ashvale,type,{kind}\n")
+        result = repro(tmp_path / name, "index")
+        assert result.code == 0, result.err
+        return result
+
+    def kinds(pattern=""):
+        found = admin.search(index=source["index"] + pattern)["hits"]["hits"]
+        return {hit["_source"]["text"].removeprefix("type ") for hit in found}
+
+    def clean(name, *indices):
+        enter(name)
+        result = cli("knowledge", "clean", *indices)
+        assert result.code == 0, result.err
+        return kinds("-*")
+
+    return SimpleNamespace(run=run, live=kinds, clean=clean)
+
+
+@pytest.mark.parametrize("source", ["opensearch"], indirect=True)
+def test_a_run_leaves_the_alias_and_the_indices_of_others(cli, file, source, workspaces, tmp_path):
+    workspaces.run("ours", "port")
+    assert "stays with" in workspaces.run("theirs", "ship").err
+    assert workspaces.live() == {"port"}
+    workspaces.run("ours", "town")
+    assert workspaces.live() == {"town"}
+    assert workspaces.clean("theirs") == {"port", "ship", "town"}
+    assert workspaces.clean("ours") == {"ship", "town"}
+
+    index = ["knowledge", "index", "--out", tmp_path / "newer", *options(source)]
+    cli(*index, file("Ashvale,type,city\n"))
+    city = read_manifest(tmp_path / "newer").remote.index
+    cli(*index, file("Ashvale,type,capital\n"))
+    assert workspaces.run("ours", "town").ran == ["plan"]
+    assert workspaces.live() == {"capital"}
+    assert workspaces.clean("ours") == {"ship", "town", "city", "capital"}
+    live = read_manifest(tmp_path / "newer").remote.index
+    assert workspaces.clean("ours", city, live) == {"ship", "town", "capital"}
+
+
+@pytest.mark.parametrize("source", ["elasticsearch"], indirect=True)
+def test_an_undone_edit_is_served_and_the_later_index_is_kept(workspaces):
+    for kind in ("port", "ship", "port"):
+        workspaces.run("ours", kind)
+    assert (workspaces.live(), workspaces.clean("ours")) == ({"port"}, {"port", "ship"})
+
+
+@contextmanager
+def guarded(source, refusal):
+    """The source behind a gateway, which answers a request itself if `refusal` gives a reply."""
+
+    def answer(request):
+        if not (reply := refusal(request)):
+            names = {"Accept", "Content-Type"} & set(map(str.title, request.headers))
+            headers = {name: request.headers[name] for name in names}
+            url = source["url"] + request.path
+            sent = requests.request(request.command, url, data=request.body, headers=headers)
+            reply = sent.status_code, sent.content
+        return *reply, {"X-Elastic-Product": "Elasticsearch"}
+
+    with loopback(answer) as url:
+        yield SourceSettings(**source | {"url": url})
+
+
+def test_a_build_keeps_within_the_servers_limit(source, tmp_path):
+    entries = [Entry(f"市{n}", [("描述", "青岚新港" * 100)]) for n in range(1100)]
+    sizes = []
+
+    def refusal(request):
+        sizes.append(len(request.body))
+        return (413, b"<html>") if sizes[-1] > 700_000 else None
+
+    with guarded(source, refusal) as settings:
+        assert build_index(entries, tmp_path / "index", settings, "0" * 16).subjects == 1100
+        assert (max(sizes) <= 5_000_000, sum(size > 700_000 for size in sizes)) == (True, 3)
+        huge = Entry("青岚市", [("描述", "青岚新港" * 30_000)])
+        with pytest.raises(SourceError, match="'青岚市' as too large"):
+            build_index([entries[0], huge], tmp_path / "index", settings, "1" * 16)
+
+
+@pytest.mark.parametrize("busy", ["bulk", "item", "refresh"])
+def test_a_build_waits_minutes_for_a_busy_server(source, tmp_path, monkeypatch, busy):
+    waited = []
+    monkeypatch.setattr(time, "sleep", waited.append)
+    rejected = {"status": 429, "error": {"type": "rejected_execution", "reason": "full"}}
+
+    def refusal(request):
+        if sum(waited) < 180 and busy.replace("item", "bulk") in request.path:
+            items = {"errors": True, "items": [{"index": dict(rejected)}]}
+            return (200, items) if busy == "item" else (429, rejected)
+        return None
+
+    with guarded(source, refusal) as settings:
+        build_index([Entry("Ashvale", [])], tmp_path / "index", settings, "0" * 16)
+        assert titles(tmp_path / "index", ["Ashvale"]) == [["Ashvale"]]
+    assert sum(waited) >= 180
+
+
+def test_a_server_that_refuses_shard_settings_gets_none(source, tmp_path):
+    def refusal(request):
+        if b"number_of_shards" in request.body or b"auto_expand_replicas" in request.body:
+            return 400, {"error": {"type": "x", "reason": "not available in serverless mode"}}
+        return None
+
+    with guarded(source, refusal) as settings:
+        build_index([Entry("Ashvale", [])], tmp_path / "index", settings, "0" * 16)
+        assert titles(tmp_path / "index", ["Ashvale"]) == [["Ashvale"]]

@@ -23,9 +23,9 @@ Format = Annotated[KnowledgeFormat, typer.Option("--format", help="If the conten
 
 @app.command()
 def convert(files: list[Path], encoding: options.Encoding = "utf-8", kind: Format = "auto") -> None:
-    """Print the files' subjects as JSON lines."""
-    for subject in read_entries(_settings(files, encoding=encoding, format=kind), "--{}"):
-        print(to_json(subject.to_dict()))
+    """Print the files' entries as JSON lines."""
+    for entry in read_entries(_settings(files, encoding=encoding, format=kind), "--{}"):
+        print(to_json(entry.to_dict()))
 
 
 @app.command()
@@ -39,12 +39,15 @@ def index(
     alias: Annotated[str, typer.Option("--index", help="The alias on a server.")] = "relook",
 ) -> None:
     """Build an index, in a folder or on a server."""
+    from relook.knowledge.addresses import redirected
     from relook.knowledge.folder import build_index
 
     if not files and source != "web":
         raise RelookError("there is nothing to index. Name one or more knowledge files.")
     given = {"encoding": encoding, "format": kind, "source": source, "url": url, "index": alias}
     settings = _settings(files or [], **given)
+    if settings.url and (other := redirected(settings)) != settings.url:
+        raise RelookError(f"the environment redirects --url to {other}. Make the two agree.")
     digest = (
         knowledge_digest(settings, map(content_digest, files or [])) if settings.is_server else ""
     )
@@ -83,10 +86,12 @@ def swap(
 
 
 @app.command()
-def clean() -> None:
-    """Remove this workspace's old server indices, except those that a registered model needs."""
+def clean(
+    names: Annotated[list[str] | None, typer.Argument(help="Other indices to remove.")] = None,
+) -> None:
+    """Remove the server indices that this workspace has replaced, unless a model needs them."""
     from relook.knowledge.elasticsearch.indices import Indices
-    from relook.knowledge.folder import read_manifest
+    from relook.knowledge.folder import index_name
     from relook.pipeline.mlflow.registry import holder, needed_indices
     from relook.pipeline.mlflow.store import mlflow_client
 
@@ -95,10 +100,10 @@ def clean() -> None:
         raise RelookError("knowledge.source is not a server, so there are no indices to remove.")
     with mlflow_client(settings.tracking, "nothing was removed: the registry failed") as client:
         needed, store = needed_indices(client), holder(client)
-    in_use = (read_manifest(f).remote for f in (layout.INDEX, layout.MODEL / "index") if f.is_dir())
-    needed |= {remote.index for remote in in_use if remote}
-    for name in Indices(settings.knowledge).clean(needed, store):
-        print(f"removed {name}")
+    current = index_name(layout.INDEX)
+    needed |= set(filter(None, [current, index_name(layout.MODEL / "index")]))
+    for line in Indices(settings.knowledge).clean(current, needed, store, names or []):
+        print(line)
 
 
 def _settings(files: list[Path], **given: Any) -> KnowledgeSettings:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from relook.errors import RelookError
 from relook.io import read_json, replacing, write_json
+from relook.knowledge.addresses import is_the_users, redirected
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.elasticsearch.search import ServerIndex
 from relook.knowledge.embedded import EmbeddedIndex, build_embedded
 from relook.knowledge.entries import Entry
-from relook.knowledge.outages import RestingSource
+from relook.knowledge.outages import CircuitBreaker
+from relook.knowledge.segments import reading
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.web import WebSearch
 from relook.progress import counted
@@ -37,51 +40,71 @@ class IndexManifest(Section):
 
 
 def build_index(
-    subjects: Iterable[Entry],
+    entries: Iterable[Entry],
     folder: Path,
     settings: SourceSettings | None = None,
     digest: str = "",
     *,
     live: bool = True,
+    take_over: bool = True,
 ) -> IndexManifest:
     """An earlier index stays whole if the build fails.
 
-    On a server, `digest` names the index, and it gets the alias if it is `live`.
+    On a server, `digest` names the index, and it gets the alias if it is `live`. Without
+    `take_over`, it gets it only from the index that the folder has named so far.
     """
     if not _is_empty_or_an_index(folder):
         raise RelookError(f"{folder} holds files that are not an index. Choose another folder.")
-    subjects = counted(subjects, "subjects indexed")
+    previous = None
+    with suppress(RelookError):  # A build is also how a damaged folder is mended.
+        previous = index_name(folder)
+    entries = counted(entries, "entries indexed")
     with replacing(folder) as draft:
         if settings is None or settings.source == "embedded":
-            manifest = IndexManifest(subjects=build_embedded(subjects, draft))
+            manifest = IndexManifest(subjects=build_embedded(entries, draft))
         else:
-            manifest = _build_remote(subjects, settings, digest, live)
+            manifest = _build_remote(entries, settings, digest, previous, live, take_over)
         write_manifest(draft, manifest)
     return manifest
 
 
 def open_source(folder: Path) -> KnowledgeSource:
-    if remote := read_manifest(folder).remote:
-        return RestingSource(ServerIndex(remote) if remote.is_server else WebSearch(remote))
-    try:
-        return EmbeddedIndex(folder)
-    except ValueError as error:
-        raise _damaged(folder, error) from error
+    manifest = read_manifest(folder)
+    if (remote := manifest.remote) and remote.is_server:
+        trusted = is_the_users(redirected(remote))  # The folder may be a stranger's.
+        return CircuitBreaker(partial(ServerIndex, remote, trusted=trusted))
+    if remote:
+        return CircuitBreaker(partial(WebSearch, remote))
+    index = EmbeddedIndex(folder)
+    with reading(folder / _MANIFEST):
+        if len(index) != manifest.subjects:
+            raise ValueError(f"it counts {manifest.subjects} entries, and meta.json {len(index)}")
+    return index
 
 
 def read_manifest(folder: Path) -> IndexManifest:
     if not (folder / _MANIFEST).is_file():
-        raise RelookError(f"{folder} is not an index. Build one with `relook knowledge index`.")
-    try:
+        raise RelookError(
+            f"{folder} is not an index: it has no {_MANIFEST}. "
+            "Build one with `relook knowledge index`."
+        )
+    with reading(folder / _MANIFEST):
         written = read_json(folder / _MANIFEST)
         if isinstance(written, dict) and written.get("format_version") != INDEX_FORMAT:
             raise RelookError(
-                f"{folder}: the index has format {written.get('format_version')}, and this Relook "
-                f"reads {INDEX_FORMAT}. Upgrade Relook."
+                f"{folder / _MANIFEST}: the index has format {written.get('format_version')}, "
+                f"and this Relook reads {INDEX_FORMAT}. Upgrade Relook."
             )
-        return IndexManifest.model_validate(written)
-    except ValueError as error:
-        raise _damaged(folder, error) from error
+        manifest = IndexManifest.model_validate(written)
+        if manifest.remote and not manifest.remote.url:
+            raise ValueError("`remote` has no address")
+        return manifest
+
+
+def index_name(folder: Path) -> str | None:
+    """The name of the index on a server that the folder is a note of, if it is one."""
+    remote = read_manifest(folder).remote if (folder / _MANIFEST).is_file() else None
+    return remote.index if remote and remote.is_server else None
 
 
 def write_manifest(folder: Path, manifest: IndexManifest) -> None:
@@ -98,7 +121,12 @@ def _is_empty_or_an_index(folder: Path) -> bool:
 
 
 def _build_remote(
-    subjects: Iterable[Entry], settings: SourceSettings, digest: str, live: bool
+    entries: Iterable[Entry],
+    settings: SourceSettings,
+    digest: str,
+    previous: str | None,
+    live: bool,
+    take_over: bool,
 ) -> IndexManifest:
     remote = SourceSettings(**settings.model_dump(include=set(SourceSettings.model_fields)))
     if remote.source == "web":
@@ -106,13 +134,9 @@ def _build_remote(
         return IndexManifest(remote=remote)
     indices = Indices(remote)
     name = indices.name_for(digest)
+    count = indices.publish(name, entries)
+    if live:
+        indices.promote(name, previous, take_over=take_over)
     return IndexManifest(
-        subjects=indices.publish(name, subjects, live=live),
-        remote=remote.model_copy(update={"index": name}),
-        alias=remote.index,
+        subjects=count, remote=remote.model_copy(update={"index": name}), alias=remote.index
     )
-
-
-def _damaged(folder: Path, error: ValueError) -> RelookError:
-    cause = str(error).partition("\n")[0]
-    return RelookError(f"{folder}: the index is damaged ({cause}). Build it again.")

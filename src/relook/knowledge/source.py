@@ -7,6 +7,9 @@ from typing import Protocol
 from relook.document import Hit
 from relook.errors import RelookError
 
+# A second look reads 12 characters for each of `fusion.knowledge_pieces`, and seldom needs half.
+MAX_HIT_CHARACTERS = 2000
+
 
 class SourceError(RelookError):
     """The source refuses, and will until someone mends its address, its index or a password."""
@@ -22,11 +25,11 @@ class KnowledgeSource(Protocol):
     ) -> list[list[Hit]]:
         """For each query, which is literal text, at most `limit` hits, best first.
 
-        With `by_name`, only subjects whose title or alias it is.
+        With `by_name`, only entries whose title or alias it is.
         """
 
     def sample(self, count: int, seed: int) -> list[Hit]:
-        """At most `count` subjects, drawn at random."""
+        """At most `count` entries, drawn at random."""
 
 
 def look_up(source: KnowledgeSource, queries: Iterable[str], limit: int) -> dict[str, list[Hit]]:
@@ -35,6 +38,11 @@ def look_up(source: KnowledgeSource, queries: Iterable[str], limit: int) -> dict
     return dict(zip(distinct, source.search(distinct, limit), strict=True))
 
 
+def shortened(facts: str) -> str:
+    """The start of an entry's facts. Every hit and explanation would otherwise repeat them all."""
+    return facts if len(facts) <= MAX_HIT_CHARACTERS else facts[: MAX_HIT_CHARACTERS - 1] + "…"
+
+
 def drawn_numbers(total: int, count: int, seed: int) -> list[int]:
-    """Which subjects a sample holds. In order, since neighbours are stored together."""
+    """Which entries a sample holds. In order, since neighbours are stored together."""
     return sorted(random.Random(seed).sample(range(total), min(count, total)))

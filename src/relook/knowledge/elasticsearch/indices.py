@@ -2,160 +2,185 @@
 
 A build fills ALIAS-DIGEST-RANDOM. Only when that is whole does it get the name ALIAS-DIGEST,
 which models search, and the alias itself. So nobody ever searches half an index.
+
+Workspaces may share an alias, and nothing on the server says whose an index is. So each goes by
+the name in its own index folder: it moves the alias only from there, and removes only the indices
+that this one has replaced.
 """
 
 import re
-import secrets
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any
 
+from relook.errors import RelookError, warn
+from relook.knowledge.elasticsearch.building import create_index, fill_index
 from relook.knowledge.elasticsearch.connection import Connection
 from relook.knowledge.entries import Entry
-from relook.knowledge.fields import NAME_FIELDS, searchable
 from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 
-_SUBJECTS_A_REQUEST = 1000
-_BUILD_TIMEOUT = 300.0
 _LONGEST_BUILD_SECONDS = 24 * 3600
-# One shard keeps BM25's statistics exact.
-_SETTINGS = {"number_of_shards": 1, "auto_expand_replicas": "0-1", "refresh_interval": "-1"}
-_MAPPINGS = {
-    "dynamic": "strict",
-    "_source": {"includes": ["title", "text"]},
-    "properties": {
-        # Lucene refuses a term of over 32,766 bytes.
-        **{f: {"type": "keyword", "doc_values": False, "ignore_above": 8000} for f in NAME_FIELDS},
-        "terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"},
-        "text": {"type": "text", "index": False},
-        "order": {"type": "long"},
-    },
-}
+_COUNT, _REPLACED = "relook_subjects", "replaced"
 
 
 @dataclass(frozen=True)
 class Build:
     index: str
     aliases: set[str]
-    started: float
-    subjects: int | None  # None until the build has ended.
+    # When it started. Once it has ended, its count of entries and the names that it has replaced.
+    meta: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.index.rpartition("-")[0]
+
+    @property
+    def started(self) -> float:
+        return self.meta["started"]
+
+    @property
+    def replaced(self) -> set[str]:
+        return set(self.meta.get(_REPLACED, []))
 
 
 class Indices:
     def __init__(self, settings: SourceSettings) -> None:
         self._alias = settings.index
         self._server = Connection(settings)
-        self._slow = Connection(settings, timeout=_BUILD_TIMEOUT).client
+        self._builder = Connection(settings, building=True)
 
     def name_for(self, digest: str) -> str:
         return f"{self._alias}-{digest[:16]}"
 
     def is_ready(self, name: str, *, live: bool) -> bool:
-        """Whether the index is whole and, if it should be `live`, has the alias."""
-        build = self._whole(name)
-        return build is not None and (self._alias in build.aliases or not live)
+        """Whether the index is whole and, for a `live` run, the alias is in use. Not by which."""
+        in_use = not live or any(self._alias in build.aliases for build in self.builds())
+        return in_use and self._whole(name) is not None
 
-    def publish(self, name: str, subjects: Iterable[Entry], *, live: bool) -> int:
-        """Build the index unless it is there, give it its names in one step, and count it."""
-        whole = self._whole(name)
-        index = whole.index if whole else self._build(name, subjects)
-        names = {name, self._alias} if live else {name}
-        actions: list[dict[str, Any]] = []
-        for other in (build for build in self.builds() if build.index != index):
-            if name in other.aliases:  # A damaged copy. Its holders get the new one.
-                names |= other.aliases
-                actions.append({"remove_index": {"index": other.index}})
-            elif live and self._alias in other.aliases:
-                actions.append({"remove": {"index": other.index, "alias": self._alias}})
-        self._change_aliases([*actions, {"add": {"index": index, "aliases": sorted(names)}}])
-        return self._count(index)
+    def publish(self, name: str, entries: Iterable[Entry]) -> int:
+        """Build the index unless it is there, give it its name, and count it."""
+        build = self._whole(name) or self._build(name, entries)
+        damaged = [b for b in self.builds() if name in b.aliases and b.index != build.index]
+        names = {name}.union(*(copy.aliases for copy in damaged))  # Its holders get the new one.
+        self._change_aliases(
+            *({"remove_index": {"index": copy.index}} for copy in damaged),
+            {"add": {"index": build.index, "aliases": sorted(names)}},
+        )
+        return build.meta[_COUNT]
+
+    def promote(self, name: str, previous: str | None, *, take_over: bool) -> None:
+        """Put a published index in the place of `previous`, which includes the alias if it has it.
+
+        From any other index, the alias is taken only with `take_over`.
+        """
+        builds, new = self.builds(), self._existing(name)
+        if old := next((b for b in builds if previous in b.aliases and b.index != new.index), None):
+            replaced = {old.name, *old.replaced, *new.replaced} & {build.name for build in builds}
+            self._write_meta(new.index, {**new.meta, _REPLACED: sorted(replaced - {name})})
+        live = [b for b in builds if self._alias in b.aliases and b.index != new.index]
+        if not take_over and (others := [b.name for b in live if b.name != previous]):
+            warn(
+                f"the alias {self._alias} stays with {others[0]}, which is newer or another "
+                f"workspace's. Your model searches {name}. To have an alias of your own, change "
+                "knowledge.index. To take this one, run `relook knowledge index` on your files."
+            )
+            return
+        self._change_aliases(
+            *({"remove": {"index": build.index, "alias": self._alias}} for build in live),
+            {"add": {"index": new.index, "alias": self._alias}},
+        )
 
     def hold(self, name: str, holder: str) -> None:
         """Keep an index from being cleaned up, also by those who cannot ask its holder."""
-        if (build := self._whole(name)) is None:
-            raise self._server.failure(404, f"{name} is missing or incomplete")
-        self._change_aliases([{"add": {"index": build.index, "alias": f"{name}-held-by-{holder}"}}])
+        index = self._existing(name).index
+        self._change_aliases({"add": {"index": index, "alias": f"{name}-held-by-{holder}"}})
 
-    def clean(self, needed: Collection[str], holder: str) -> Iterator[str]:
-        """Remove and name each index that is not live, needed, held by another or being built."""
-        for build in self.builds():
-            name = build.index.rpartition("-")[0]
-            if name in build.aliases:
-                wanted = name in needed or bool(build.aliases - {name, f"{name}-held-by-{holder}"})
-            else:
-                wanted = bool(build.aliases) or time.time() - build.started < _LONGEST_BUILD_SECONDS
-            if not wanted:
-                self._delete(build.index)
-                yield build.index
+    def clean(
+        self, current: str | None, needed: Collection[str], holder: str, named: Collection[str]
+    ) -> Iterator[str]:
+        """Remove abandoned builds, `named` ones, and older ones that `current` has replaced.
 
-    def _build(self, name: str, subjects: Iterable[Entry]) -> str:
-        def create() -> str:
-            index = f"{name}-{secrets.token_hex(4)}"
-            self._slow.indices.create(
-                index=index, body={"settings": _SETTINGS, "mappings": _MAPPINGS}
+        None goes that is live, needed, or held by another. Yields lines for people.
+        """
+        builds = self.builds()
+        if unknown := set(named).difference(*((build.name, build.index) for build in builds)):
+            raise RelookError(
+                f"{self._server.name} has no build {min(unknown)} of {self._alias}. "
+                "Run `relook knowledge clean` for the names."
             )
-            return index
+        ours = next((build for build in builds if current in build.aliases), None)
+        for build in builds:
+            name = build.name
+            chosen = name in named or build.index in named
+            if name in build.aliases:
+                used = name in needed or bool(build.aliases - {name, f"{name}-held-by-{holder}"})
+                old = ours is not None and name in ours.replaced and build.started < ours.started
+            else:
+                used = bool(build.aliases) or time.time() - build.started < _LONGEST_BUILD_SECONDS
+                old = True
+            if not used and (old or chosen):
+                self._delete(build.index)
+                yield f"removed {build.index}"
+            elif not used:
+                yield f"kept {name}: it may be newer, or another's. Name it to remove it."
+            elif chosen:
+                yield f"kept {name}: it is in use."
 
-        index = self._server.ask(create)
+    def builds(self) -> list[Build]:
+        def read() -> list[Build]:
+            found = self._server.client.indices.get(index=f"{self._alias}-*")
+            return [_build_of(index, found[index]) for index in filter(ours.fullmatch, found)]
+
+        ours = re.compile(rf"{re.escape(self._alias)}-[0-9a-f]{{16}}-[0-9a-f]{{8}}")
+        return self._server.ask(read)
+
+    def _build(self, name: str, entries: Iterable[Entry]) -> Build:
+        started, index = time.time(), create_index(self._builder, name)
         try:
-            self._fill(index, subjects)
+            sent = fill_index(self._builder, index, entries)
+            if (stored := _count(self._builder, index)) != sent:
+                raise self._server.failure(500, f"{index} has {stored:,} of {sent:,} entries")
+            self._write_meta(index, meta := {"started": started, _COUNT: sent})
         except BaseException:
             with suppress(SourceError):
                 self._delete(index)
             raise
-        return index
-
-    def _fill(self, index: str, subjects: Iterable[Entry]) -> None:
-        documents = (
-            {**searchable(subject), "text": subject.text, "order": number}
-            for number, subject in enumerate(subjects)
-        )
-        sent = 0
-        while batch := list(islice(documents, _SUBJECTS_A_REQUEST)):
-            self._server.ask(partial(self._send, index, batch))
-            sent += len(batch)
-        self._server.ask(partial(self._slow.indices.refresh, index=index))
-        if (stored := self._count(index)) != sent:
-            raise self._server.failure(500, f"{index} has {stored:,} of {sent:,} subjects")
-        mark = {"_meta": {"relook_subjects": sent}}
-        self._server.ask(partial(self._slow.indices.put_mapping, index=index, body=mark))
-
-    def _send(self, index: str, documents: list[dict[str, Any]]) -> None:
-        """With fixed ids, a batch that is sent again adds nothing twice."""
-        body = [line for d in documents for line in ({"index": {"_id": str(d["order"])}}, d)]
-        for item in self._slow.bulk(index=index, body=body)["items"]:
-            if error := item["index"].get("error"):
-                raise self._server.failure(item["index"]["status"], error["reason"] or "")
-
-    def builds(self) -> list[Build]:
-        found = self._server.ask(partial(self._server.client.indices.get, index=f"{self._alias}-*"))
-        ours = re.compile(rf"{re.escape(self._alias)}-[0-9a-f]{{16}}-[0-9a-f]{{8}}")
-        return [
-            Build(
-                index,
-                set(found[index]["aliases"]),
-                int(found[index]["settings"]["index"]["creation_date"]) / 1000,
-                found[index]["mappings"].get("_meta", {}).get("relook_subjects"),
-            )
-            for index in filter(ours.fullmatch, found)
-        ]
+        return Build(index, set(), meta)
 
     def _whole(self, name: str) -> Build | None:
         named = (build for build in self.builds() if name in build.aliases)
-        return next((b for b in named if b.subjects == self._count(b.index)), None)
+        return next((b for b in named if b.meta.get(_COUNT) == _count(self._server, b.index)), None)
 
-    def _count(self, index: str) -> int:
-        return self._server.ask(lambda: self._server.client.count(index=index)["count"])
+    def _existing(self, name: str) -> Build:
+        if (build := self._whole(name)) is None:
+            raise self._server.failure(404, f"{name} is missing or incomplete")
+        return build
 
     def _delete(self, index: str) -> None:
         self._server.ask(
             partial(self._server.client.indices.delete, index=index, ignore_unavailable=True)
         )
 
-    def _change_aliases(self, actions: list[dict[str, Any]]) -> None:
-        self._server.ask(partial(self._slow.indices.update_aliases, body={"actions": actions}))
+    def _write_meta(self, index: str, meta: dict[str, Any]) -> None:
+        put = self._builder.client.indices.put_mapping
+        self._builder.ask(partial(put, index=index, body={"_meta": meta}))
+
+    def _change_aliases(self, *actions: dict[str, Any]) -> None:
+        """All in one step."""
+        update = self._builder.client.indices.update_aliases
+        self._builder.ask(partial(update, body={"actions": list(actions)}))
+
+
+def _build_of(index: str, found: dict[str, Any]) -> Build:
+    meta = found["mappings"].get("_meta", {})
+    if "started" not in meta:  # Builds by earlier releases did not note it.
+        meta["started"] = int(found["settings"]["index"]["creation_date"]) / 1000
+    return Build(index, set(found["aliases"]), meta)
+
+
+def _count(server: Connection, index: str) -> int:
+    return server.ask(lambda: server.client.count(index=index)["count"])

@@ -7,16 +7,16 @@ from typing import Any
 from relook.document import Hit
 from relook.knowledge.elasticsearch.connection import Connection
 from relook.knowledge.fields import name_matches, query_terms, ranked
-from relook.knowledge.source import drawn_numbers
+from relook.knowledge.source import drawn_numbers, shortened
 from relook.settings import SourceSettings
 
 _QUERIES_A_REQUEST = 25
-_SUBJECTS_A_REQUEST = 1000
+_ENTRIES_A_REQUEST = 1000
 
 
 class ServerIndex:
-    def __init__(self, settings: SourceSettings) -> None:
-        self._server = Connection(settings)
+    def __init__(self, settings: SourceSettings, *, trusted: bool = True) -> None:
+        self._server = Connection(settings, trusted=trusted)
         self._index = settings.index
 
     def search(
@@ -36,26 +36,27 @@ class ServerIndex:
     def sample(self, count: int, seed: int) -> list[Hit]:
         total = self._server.ask(lambda: self._server.client.count(index=self._index)["count"])
         numbers, hits = drawn_numbers(total, count, seed), []
-        for first in range(0, len(numbers), _SUBJECTS_A_REQUEST):
-            clause = {"terms": {"order": numbers[first : first + _SUBJECTS_A_REQUEST]}}
-            hits += self._server.ask(partial(self._search_all, [clause], _SUBJECTS_A_REQUEST))[0]
+        for first in range(0, len(numbers), _ENTRIES_A_REQUEST):
+            clause = {"terms": {"order": numbers[first : first + _ENTRIES_A_REQUEST]}}
+            hits += self._server.ask(partial(self._search_all, [clause], _ENTRIES_A_REQUEST))[0]
         return hits
 
     def _search_all(self, clauses: list[dict[str, Any]], limit: int) -> list[list[Hit]]:
-        # Ties go to the earlier subject, as in the embedded index.
+        # Ties go to the earlier entry, as in the embedded index.
         common = {"size": limit, "sort": ["_score", "order"], "track_total_hits": False}
+        common["_source"] = ["title", "text"]
         body = [line for clause in clauses for line in ({}, {"query": clause, **common})]
         answers = self._server.client.msearch(index=self._index, body=body)["responses"]
-        return [self._hits(answer) for answer in answers]
+        return [self._hits(answers[number]) for number in range(len(clauses))]
 
     def _hits(self, answer: dict[str, Any]) -> list[Hit]:
         """A request succeeds even where one of its searches fails, or is only partly done."""
         if "error" in answer:
-            raise self._server.failure(answer.get("status", 500), answer["error"]["reason"] or "")
+            raise self._server.failure(answer.get("status", 500), str(answer["error"]))
         if answer["timed_out"] or answer["_shards"]["failed"]:
             raise self._server.failure(503, "a search was left unfinished")
         return [
-            Hit(hit["_source"]["title"][0], hit["_source"]["text"], hit["sort"][0])
+            Hit(hit["_source"]["title"][0], shortened(hit["_source"]["text"]), hit["sort"][0])
             for hit in answer["hits"]["hits"]
         ]
 
