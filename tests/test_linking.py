@@ -103,6 +103,13 @@ def test_a_link_adds_only_the_id_and_title(table):
     assert first.id is None
 
 
+def test_rows_of_two_tables_with_one_number_keep_their_own_titles(tmp_path):
+    table = table_of([entry("Taco", "1", "dish"), entry("Subway", "1", "chain")], tmp_path)
+    document = marked("{tacos|X|1}, {subway|X|1}, {the sub shop|Chain|1}, {other|X|1}")
+    [linked] = Linker(table).link([document])
+    assert [entity.name for entity in linked.entities] == ["Taco", "Subway", "Subway", None]
+
+
 def test_a_definition_holds_only_in_its_own_text(table):
     documents = [marked("myocardial infarction ({MI|Disease})"), marked("{MI|Disease}")]
     assert [one.entities[0].id for one in Linker(table).link(documents)] == ["D1", None]
@@ -150,8 +157,8 @@ def test_ids_and_misspelt_names_are_found_in_a_large_table(tmp_path):
         (Entry(x, [], str(n) if n % 3 else None) for n, x in enumerate(names)), tmp_path
     )
     asked = range(1, len(names), 60)
-    assert [table.with_id(str(n)).title for n in asked] == [names[n] for n in asked]
-    assert table.with_id("3") is None
+    assert [table.with_id(str(n))[0].title for n in asked] == [names[n] for n in asked]
+    assert table.with_id("3") == []
     written = " ".join(f"{{{names[n][:9]}z{names[n][9:]}|X}}" for n in asked)
     found = ids(table, written, default_state() | {"cut": 0.7})
     assert sum(id == str(n) for id, n in zip(found, asked, strict=True)) >= 0.97 * len(asked)

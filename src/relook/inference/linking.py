@@ -56,7 +56,7 @@ class Linker:
             (label, name_key(text)): id for label, ids in links for text, id in ids.items()
         }
         self._listed: dict[Mention, list[NameEntry]] = {}
-        self._with_id = lru_cache(_CACHED)(table.with_id)
+        self._with_id = lru_cache(_CACHED)(self._find_with_id)
         self._nearest = lru_cache(_CACHED)(self._find_nearest)
 
     def link(self, documents: Sequence[Document]) -> list[Document]:
@@ -87,7 +87,7 @@ class Linker:
         for entity in document.entities:
             entries = listed[entity.label, entity.text]
             if entity.id is not None:
-                entry = self._with_id(entity.id)
+                entry = self._with_id(entity.id, entity.label, entity.text)
                 links.append(entry and Link(entry))
             elif len(entries) == 1:
                 links.append(Link(entries[0]))
@@ -122,7 +122,7 @@ class Linker:
             names = self.table.find([text for _, text in new]).tolist()
             for (label, text), name in zip(new, names, strict=True):
                 id = self._trained.get((label, name_key(text)))
-                if id and (entry := self._with_id(id)):
+                if id and (entry := self._with_id(id, label, text)):
                     listed[label, text] = [entry]
                 else:
                     entries = [] if name == NO_NAME else self.table.entries(name)
@@ -131,6 +131,15 @@ class Linker:
                         del suited[None]
                     listed[label, text] = list(suited.values())
         return {mention: listed[mention] for mention in wanted}
+
+    def _find_with_id(self, id: str, label: str, text: str) -> NameEntry | None:
+        """Of several tables' rows with one number: the one of that name, or else of that type."""
+        entries = self.table.with_id(id)
+        if len(entries) > 1:
+            [name] = self.table.find([text]).tolist()
+            named = [] if name == NO_NAME else [e for e in self.table.entries(name) if e.id == id]
+            entries = named[:1] or [entry for entry in entries if self._suits(entry, label)]
+        return entries[0] if len(entries) == 1 else None
 
     def _suits(self, entry: NameEntry, label: str) -> bool:
         """An entry with no type suits every label."""

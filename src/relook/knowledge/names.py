@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from relook.arrays import Flags
 from relook.errors import RelookError
-from relook.io import read_json, to_json, write_json
+from relook.io import read_json, write_json
 from relook.knowledge.entries import Entry
 from relook.knowledge.link_index import LinkIndex, LinkIndexWriter
 from relook.knowledge.matching import Matcher, Matches, add_beginnings, empty_filter, shrunk_filter
@@ -25,6 +25,7 @@ __all__ = ["Matches", "NameEntry", "NameTable", "NameTableWriter"]
 NAMES_FORMAT = 1
 _MANIFEST, _ENTRIES = "names.json", "entries.jsonl"
 _TERMS, _TERM_CHARACTERS = 32, 300
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _CHUNK = 10_000
 # For each hash: where its entry's record lies, and which of that entry's names it is.
 _ROW = np.dtype([("at", "<u8"), ("size", "<u4"), ("spelling", "<u4")])
@@ -57,8 +58,10 @@ class NameTableWriter:
         self._has_id: list[Flags] = []
 
     def add(self, entry: Entry) -> None:
-        names = _names_of(entry)
-        line = (to_json([entry.title, entry.id, entry.types, _terms(entry), names]) + "\n").encode()
+        aliases = entry.aliases
+        names = list(dict.fromkeys([*_titles(entry.title), *aliases]))
+        record = _encode([entry.title, entry.id, entry.types, _terms(entry, set(aliases)), names])
+        line = f"{record}\n".encode("utf-8", "backslashreplace")
         for n, name in enumerate(names):
             self._waiting.append((name, entry.id, (self._size, len(line), n)))
         self._size += self._entries.write(line)
@@ -124,9 +127,11 @@ class NameTable(Matcher):
             end += 1
         return self._read(int(name), end)
 
-    def with_id(self, id: str) -> NameEntry | None:
+    def with_id(self, id: str) -> list[NameEntry]:
+        """Usually one, but each of the user's tables may number its rows from 1."""
         rows = self._links.maybe_with_id(id) if self._links else []
-        return next((e for row in rows for e in self._read(row, row + 1) if e.id == id), None)
+        one_each = {self._rows.part(row, row + 1)["at"].tobytes(): row for row in rows}.values()
+        return [entry for row in one_each for entry in self._read(row, row + 1) if entry.id == id]
 
     def near(self, name: str) -> list[NameEntry]:
         """Entries with an id whose name is likely to be close to `name`."""
@@ -145,15 +150,13 @@ class NameTable(Matcher):
         return found
 
 
-def _names_of(entry: Entry) -> list[str]:
+def _titles(title: str) -> tuple[str, str]:
     """Round brackets may hold a sense, as in "Ashvale (band)", or be part of the name."""
-    title = _SENSE.sub("", entry.title) if entry.title.endswith("]") else entry.title
-    short = _BRACKETS.sub("", title) if title.endswith((")", "）")) else title
-    return list(dict.fromkeys([title, short, *entry.aliases]))
+    title = _SENSE.sub("", title) if title.endswith("]") else title
+    return title, _BRACKETS.sub("", title) if title.endswith((")", "）")) else title
 
 
-def _terms(entry: Entry) -> str:
-    aliases = set(entry.aliases)
+def _terms(entry: Entry, aliases: set[str]) -> str:
     facts = [fact for fact in entry.facts if fact[1] not in aliases]
     terms = search_terms(Entry(entry.title, facts).text[:_TERM_CHARACTERS]) if facts else []
     return " ".join(list(dict.fromkeys(terms))[:_TERMS])

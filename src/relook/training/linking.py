@@ -48,8 +48,8 @@ def _suiting_types(table: NameTable, mentions: list[Entity]) -> dict[str, list[s
     names = table.find([text for _, text, _ in distinct]).tolist()
     labels_of: dict[str, Counter[str]] = defaultdict(Counter)
     for (label, _, id), name in zip(distinct, names, strict=True):
-        entries = [table.with_id(id)] if id else [] if name == NO_NAME else table.entries(name)
-        kinds = [{kind.casefold() for kind in entry.types} for entry in entries if entry]
+        entries = table.with_id(id) if id else [] if name == NO_NAME else table.entries(name)
+        kinds = [{kind.casefold() for kind in entry.types} for entry in entries]
         # Of namesakes, only what they share is known to be meant.
         for kind in set.intersection(*kinds) if kinds else ():
             labels_of[kind][label] += 1
