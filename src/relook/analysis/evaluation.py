@@ -1,12 +1,17 @@
 """A saved model's scores on a labelled corpus, alone or against another model."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from relook.analysis.intervals import paired_gain
 from relook.chunks import in_chunks
 from relook.document import Document
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
+from relook.metrics import entity_items, link_counts, relation_items, strict_scores
 from relook.progress import tracked
+
+_KINDS = {"entities": entity_items, "relations": relation_items}
 
 
 def predict_corpus(model: Extractor, gold: Sequence[Document], title: str) -> list[Document]:
@@ -21,3 +26,68 @@ def predict_corpus(model: Extractor, gold: Sequence[Document], title: str) -> li
                 )
             predicted.append(document)
     return predicted
+
+
+def scores(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, Any]:
+    """What `relook score` prints. With gold ids, also `links`."""
+    figures = {kind: strict_scores(gold, predicted, items) for kind, items in _KINDS.items()}
+    if _has_ids(gold):
+        figures["links"] = link_counts(gold, predicted).to_dict()
+    return figures
+
+
+def gains(
+    gold: Sequence[Document], ours: Sequence[Document], theirs: Sequence[Document]
+) -> dict[str, dict[str, float]]:
+    """Our F1 less theirs, with a 95% interval, for each kind that the corpus has."""
+    figures = {}
+    for kind, items in _KINDS.items():
+        if any(map(items, gold)):
+            found = paired_gain(gold, [ours], [theirs], items=items)
+            figures[kind] = {"f1": found["gain"], "low": found["low"], "high": found["high"]}
+    return figures
+
+
+def _has_ids(gold: Sequence[Document]) -> bool:
+    return any(entity.id is not None for document in gold for entity in document.entities)
+
+
+def _claims(document: Document, *, ids: bool) -> set[str]:
+    """All that is scored in a document, in words. Two answers differ where these do."""
+    names = [f"{e.text} [{e.label} {e.start}:{e.end}]" for e in document.entities]
+    links = zip(names, document.entities, strict=True) if ids else ()
+    return {
+        *names,
+        *(f"{names[r.head]} {r.label} {names[r.tail]}" for r in document.relations),
+        *(f"{name} is {entity.id}" for name, entity in links if entity.id is not None),
+    }
+
+
+def differences(
+    gold: Sequence[Document], ours: Sequence[Document], theirs: Sequence[Document]
+) -> list[dict[str, Any]]:
+    """The texts with two answers, counted from 1. Those where ours loses most come first."""
+    ids, found = _has_ids(gold), []
+    for record, documents in enumerate(zip(gold, ours, theirs, strict=True), 1):
+        truth, our, their = (_claims(document, ids=ids) for document in documents)
+        if our != their:
+            our_errors, their_errors = our ^ truth, their ^ truth
+            found.append(
+                {
+                    "record": record,
+                    "text": documents[0].text,
+                    "better": [
+                        _verdict(c, truth, "found", "avoided")
+                        for c in sorted(their_errors - our_errors)
+                    ],
+                    "worse": [
+                        _verdict(c, truth, "missed", "wrong")
+                        for c in sorted(our_errors - their_errors)
+                    ],
+                }
+            )
+    return sorted(found, key=lambda text: len(text["better"]) - len(text["worse"]))
+
+
+def _verdict(claim: str, truth: set[str], if_true: str, if_false: str) -> str:
+    return f"{if_true if claim in truth else if_false}: {claim}"

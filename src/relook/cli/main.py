@@ -4,11 +4,13 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from relook.cli import (
     corpora,
+    evaluation,
     feedback,
     flows,
     knowledge,
@@ -31,15 +33,34 @@ app.command()(workspaces.check)
 app.command(context_settings={"ignore_unknown_options": True})(workspaces.run)
 app.command(hidden=True)(workspaces.stage)
 app.command()(prediction.predict)
+app.command()(evaluation.evaluate)
 app.command()(serving.serve)
 app.command()(feedback.review)
 app.command()(feedback.audit)
 app.command()(corpora.score)
 app.command()(corpora.convert)
 app.command()(registry.rollback)
+app.command()(registry.clean)
 app.add_typer(flows.app, name="flow")
 app.add_typer(corpora.data, name="data")
 app.add_typer(knowledge.app, name="knowledge")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"relook {version('relook')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

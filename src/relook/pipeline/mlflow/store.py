@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from relook.errors import RelookError
+from relook.pipeline.mlflow import local
 from relook.settings import TrackingSettings
 
 LOCAL_STORE = "sqlite:///mlflow.db"
@@ -24,7 +25,9 @@ _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 
 
 @contextmanager
-def mlflow_client(settings: TrackingSettings, failure: str) -> Iterator[Any]:
+def mlflow_client(
+    settings: TrackingSettings, failure: str, *, create: bool = True
+) -> Iterator[Any]:
     """A client whose store has answered. Any error in the block is reported as `failure`."""
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
@@ -34,19 +37,27 @@ def mlflow_client(settings: TrackingSettings, failure: str) -> Iterator[Any]:
 
         # It would try a database that is down for two minutes, and has no setting for that.
         mlflow.store.db.utils.MAX_RETRY_COUNT = 2
-        # MLflow's downloads use this address, whatever their client's is.
-        mlflow.set_tracking_uri(
-            settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or LOCAL_STORE
-        )
-        client = mlflow.MlflowClient()
+        address = store_address(settings)
+        if not create and (file := local.database(address)) and not file.is_file():
+            raise RelookError(
+                f"{file} does not exist. Go to a workspace that has run, or set "
+                "MLFLOW_TRACKING_URI."
+            )
+        # Not set_tracking_uri, which would redirect the calling program's own use of MLflow.
+        client = mlflow.MlflowClient(address)
         with _impatient():
             client.search_experiments(max_results=1)
+        local.follow_workspace(address)
         yield client
     except RelookError as error:
         raise RelookError(f"{failure}: {error}") from error
     except Exception as error:  # Each kind of store raises its own.
         cause = without_secrets(str(error)).partition("\n")[0][:300]
         raise RelookError(f"{failure} ({cause}). Check tracking.uri, and try again.") from error
+
+
+def store_address(settings: TrackingSettings) -> str:
+    return local.absolute(settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or LOCAL_STORE)
 
 
 def without_secrets(text: str) -> str:
