@@ -1,15 +1,22 @@
 """Runs and models on a real MLflow server."""
 
+import os
+import shutil
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 import requests
-from support import change, environment, succeed
+from support import ROOT, change, environment, succeed
 
 import relook
-from relook.io import read_documents, read_json
+from relook.io import read_documents, read_json, write_json
+from relook.pipeline.mlflow.download import model_folder
+from relook.pipeline.mlflow.registry import register
+from relook.pipeline.params import read_yaml
+from relook.pipeline.workspace import create_workspace
 
 pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 
@@ -17,13 +24,15 @@ pytestmark = [pytest.mark.services, pytest.mark.xdist_group("plain")]
 def test_two_runs_compare_and_the_served_champion_answers_as_the_library(
     plain, copy, servers, registry
 ):
-    better_id = registry.get_model_version_by_alias("relook", "champion").run_id
+    name = read_yaml(copy / "params.yaml")["tracking"]["model"]
+    better_id = registry.get_model_version_by_alias(name, "champion").run_id
     blends = read_json(copy / "reports/run.json")["params"]["tune"]["blends"]
     change(copy, "tune", blends=[0.0])
     result = succeed("dvc", "repro", cwd=copy, **servers.variables)
     assert "does not beat the champion" in result.err
     experiment = [registry.get_experiment_by_name("relook").experiment_id]
-    worse = registry.search_runs(experiment, "tags.relook.kind = 'pipeline'")[0]
+    worse = registry.search_runs(experiment, f"tags.relook.model = '{name}'")[0]
+    assert worse.info.run_name == "tune.blends=[0.0]"
     better = registry.get_run(better_id)
     assert better.data.metrics["dev.final.f1"] > worse.data.metrics["dev.final.f1"]
     assert better.data.metrics.keys() == worse.data.metrics.keys()
@@ -37,9 +46,35 @@ def test_two_runs_compare_and_the_served_champion_answers_as_the_library(
     texts = [document.text for document in read_documents(copy / "artifacts/corpus/test.jsonl")]
     texts = [*texts[:40], "", "青岚市 😀 <b>"]
     expected = [d.to_dict() for d in relook.load(plain / "artifacts/model").predict(texts)]
-    with served("models:/relook@champion", servers) as address:
+    with served(f"models:/{name}@champion", servers) as address:
         assert requests.post(address, json={"inputs": texts}).json() == {"predictions": expected}
         assert requests.post(address, json={"inputs": ["a" * 1_000_001]}).status_code == 400
+
+
+def test_a_servers_versions_are_downloaded_once_and_removed_only_on_request(
+    cli, servers, registry, tmp_path, monkeypatch
+):
+    create_workspace(tmp_path, {"tracking.model": "kept", "tracking.uri": registry.tracking_uri})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RELOOK_MODEL_CACHE", str(tmp_path / "downloads"))
+    model = shutil.copytree(ROOT / "tests/stored/model-5", tmp_path / "model")
+    runs = [registry.create_run("0").info.run_id for _ in range(3)]
+    for number, run in enumerate(runs, 1):
+        write_json(model / "note.json", number)
+        register(registry, "kept", model, Path(os.devnull), run)
+    registry.set_registered_model_alias("kept", "champion", "3")
+
+    old, champion = map(model_folder, ("models:/kept/1", "models:/kept@champion"))
+    assert [read_json(folder / "note.json") for folder in (old, champion)] == [1, 3]
+    assert relook.load(champion).labels == relook.load(model).labels
+    (champion / "seen").touch()
+    assert (model_folder("models:/kept/3") / "seen").exists()
+
+    assert "left kept/1" in cli("clean").out
+    assert (old.exists(), champion.exists()) == (False, True)
+    assert all(registry.list_artifacts(run) for run in runs)
+    assert "removed kept/1" in cli("clean", "--shared").out
+    assert [bool(registry.list_artifacts(run)) for run in runs] == [False, True, True]
 
 
 @contextmanager

@@ -43,8 +43,9 @@ def workspace_of(address: str) -> Path | None:
 
 def artifact_location(address: str) -> str | None:
     """For a new experiment. MLflow would take the folder of whoever came first."""
-    file = database(address)
-    return file and str((workspace_of(address) or file.parent) / ARTIFACTS / _OUR_EXPERIMENTS)
+    if not (file := database(address)):
+        return None
+    return str((workspace_of(address) or file.parent) / ARTIFACTS / _OUR_EXPERIMENTS)
 
 
 def follow_workspace(address: str) -> None:
