@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -47,9 +48,9 @@ def contents(folder):
 
 
 @contextmanager
-def running(*command, cwd, until, **variables):
+def running(*command, cwd, until, **options):
     """The command's process, once it has written `until` to standard error."""
-    options = {"cwd": cwd, "env": environment(**variables), "stderr": subprocess.PIPE, "text": True}
+    options |= {"cwd": cwd, "env": environment(), "stderr": subprocess.PIPE, "text": True}
     with psutil.Popen(command, **options) as process:
         next(line for line in process.stderr if until in line)
         yield process
@@ -302,12 +303,14 @@ def test_a_failed_package_keeps_the_last_model(copy):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
-def test_a_signal_to_the_run_ends_all_its_processes(copy, stop):
-    graph = YAML().load(copy / "dvc.yaml")
+def test_a_signal_to_the_run_ends_all_its_processes(cli, tmp_path, stop):
+    assert cli("init", tmp_path).code == 0
+    graph = YAML().load(tmp_path / "dvc.yaml")
     # Like training, which has its own workers. This one will not even end when asked.
     graph["stages"]["mine"] = {"cmd": "trap '' TERM INT HUP; sleep 60 & echo begun >&2; wait"}
-    YAML().dump(graph, copy / "dvc.yaml")
-    with running("relook", "run", "mine", cwd=copy, until="begun") as process:
+    YAML().dump(graph, tmp_path / "dvc.yaml")
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # A background job inherits "ignore".
+    with running("relook", "run", "mine", cwd=tmp_path, until="begun", preexec_fn=heed) as process:
         members = process.children(recursive=True)
         process.send_signal(stop)
     assert (process.returncode, len(members)) == (128 + stop, 3)

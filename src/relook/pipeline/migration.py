@@ -57,7 +57,7 @@ def _format_of(graph: Any) -> int:
     if version not in (WORKSPACE_FORMAT - 1, WORKSPACE_FORMAT):
         is_later = isinstance(version, int) and version > WORKSPACE_FORMAT
         raise RelookError(
-            f"{layout.GRAPH}: the workspace has format {version}, and this Relook reads "
+            f"{layout.GRAPH}: the workspace has format {version!r}, and this Relook reads "
             f"{WORKSPACE_FORMAT - 1} and {WORKSPACE_FORMAT}. "
             + ("Upgrade Relook." if is_later else "Make a workspace with `relook init`.")
         )
