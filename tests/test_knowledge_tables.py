@@ -100,8 +100,11 @@ def test_with_one_column_a_list_each_heading_is_a_type(file, content, types):
         ("Restaurant,Cuisine,City\nHeron,Thai,A\nBay,Thai,A\n", ["Cuisine Thai; City A"] * 2),
         ("| Name | Type |\n|---|---|\n| Heron | ship |\n", ["type ship"]),
         (workbook({"A": [["", "Heron", "ship"], ["", "Tern"]]}), ["type ship", ""]),
+        ("青岚市,标签,地名\n雾溪镇,特产,米糕\n", ["标签 地名", "特产 米糕"]),
+        ("青岚,中文名,青岚市\n雾溪镇,特产,米糕\n", ["中文名 青岚市", "特产 米糕"]),
+        ("所在地,名称,规模\n青岚市,鹿鸣集团,大\n", ["所在地 青岚市; 规模 大"]),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_header_is_told_from_data(file, content, expected):
     assert [text for _, _, text in entries(file(content))] == expected

@@ -46,7 +46,9 @@ def may_be_header(row: Cells, below: Sequence[Cells]) -> bool:
     """Short words that are written alike, and that the columns under them do not repeat."""
     words = list(filter(None, row))
     cases = {word[0].isupper() for word in words if word[0].isascii()}
-    return all(map(_WORDY.fullmatch, words)) and len(cases) < 2 and not _recurs(row, below)
+    scripts = {word[0].isascii() for word in words if not headings.is_known(word)}
+    is_alike = len(cases) < 2 and len(scripts) < 2
+    return is_alike and all(map(_WORDY.fullmatch, words)) and not _recurs(row, below)
 
 
 def _has_named(row: Cells, below: Sequence[Cells], named: Collection[str]) -> bool:
@@ -72,7 +74,7 @@ def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
     if (is_sure and name == 0) or (name is not None and all(known) and len(known) > 1):
         return True
     if len(known) == 3 and not known[0] and _has_predicates(row, below):
-        return False
+        return may_be_header(row, below) and (_is_ragged(row, below) or _never_repeats(below))
     if is_sure:
         return not _recurs(row, below)
     if not may_be_header(row, below):
@@ -100,7 +102,10 @@ def _has_predicates(row: Cells, below: Sequence[Cells]) -> bool:
     middle = column(below, 1)
     if not middle or any(map(headings.role, middle)):
         return True
-    return row[0][:1].isupper() and all(cell[:1].islower() for cell in [row[1], *middle])
+    if not row[1].isascii():  # Chinese has no capitals, and `地名` or `中文名` is a usual fact.
+        return not any(cell.endswith("名称") or cell in headings.NAMES for cell in row)
+    is_lower = all(cell[:1].islower() or not cell.isascii() for cell in [row[1], *middle])
+    return is_lower and not row[0][:1].islower()
 
 
 def _is_ragged(row: Cells, below: Sequence[Cells]) -> bool:
