@@ -142,7 +142,7 @@ def test_a_column_is_read_exactly_and_the_others_are_kept(cli, tmp_path, model, 
 @pytest.mark.parametrize(
     ("content", "texts", "cause"),
     [
-        ("Reviews of May,,\n\nid,body,\n1,a,\n,,\n2\n", ["a", ""], ""),
+        ("Reviews of May,,\n\nid,body,\n1,a,\n,,\n  \n2\n", ["a", ""], ""),
         ("body\na, b; c\n", ["a, b; c"], ""),
         ('id\tbody\n1\t"a" said\n2\t"b\n3\tc\n', ['"a" said', '"b', "c"], ""),
         ("id,body\n1,a, b\n2,c\n", ["c"], "line 2: 3 cells under 2 headings"),
@@ -155,6 +155,7 @@ def test_a_column_is_read_exactly_and_the_others_are_kept(cli, tmp_path, model, 
         ),
         ('[\n{"body": "a"}\n]', ["a"], ""),
         ("id,body\n1,青岚市".encode("gbk"), [], "--encoding"),
+        ("", [], "it is empty"),
         ("id,words\n1,body\n2,a\n", [], "one of: id, words."),
     ],
 )
@@ -162,6 +163,14 @@ def test_an_untidy_table_is_read_or_its_fault_is_placed(cli, file, capitals, con
     result = cli("predict", MODEL, file(content), "--text-key", "body")
     assert [record["text"] for record in result.records] == texts
     assert (result.code, cause in result.err) == (int(bool(cause)), True)
+
+
+def test_with_a_text_key_a_folders_files_are_tables(cli, file, capitals):
+    parts = file("", "parts/_SUCCESS").parent
+    for text in "ab":
+        write_table(parts / f"{text}.parquet", [["body"], [text]])
+    result = cli("predict", MODEL, parts, "--text-key", "body")
+    assert (result.code, [record["text"] for record in result.records]) == (0, ["a", "b"])
 
 
 def test_every_sheet_with_the_column_is_read(cli, tmp_path, capitals):

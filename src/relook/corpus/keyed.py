@@ -135,7 +135,8 @@ def _header(rows: Iterator[Row], name: str, key: str) -> list[str]:
                 names.append(f"{heading} ({column})" if kept and kept in names else kept)
             return names
         widest = max(widest, headings, key=_filled)
-    columns = ", ".join(widest)[:300] or "none"
+    if not (columns := ", ".join(filter(None, widest))[:300]):
+        raise RelookError(f"{name}: it is empty, or has no header. Check the file.")
     raise RelookError(f"{name}: no column is named {key!r}. Give --text-key one of: {columns}.")
 
 
@@ -154,12 +155,14 @@ def _table_records(
         place = f"{where} {number}"
         if isinstance(cells, RelookError):
             yield place, cells
-        elif len(names) == 1 and any(cells):  # With one column, nothing needed quoting.
+        elif not any(map(str.strip, cells)):
+            continue
+        elif len(names) == 1:  # With one column, nothing needed quoting.
             yield place, {"text": separator.join(cells)}
         elif any(cell.strip() for cell in cells[len(names) :]):
             problem = f"{len(cells)} cells under {len(names)} headings"
             yield place, RelookError(f"{place}: {problem}. Quote cells that hold {separator!r}.")
-        elif any(cells):
+        else:
             record: dict[str, Any] = {name: "" for name in names if name}
             for column, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
                 if name or cell:

@@ -53,7 +53,7 @@ def _kept_columns(lines: Path) -> dict[str, type]:
         for key, value in record.items():
             exact = not isinstance(value, int) or abs(value) < 2**63
             seen[key] |= set() if value is None else {type(value) if exact else str}
-    plain = {frozenset([kind]): kind for kind in (bool, int, float)}
+    plain: dict[frozenset[type], type] = {frozenset([one]): one for one in (bool, int, float)}
     return {k: plain.get(frozenset(kinds), str) for k, kinds in seen.items() if k not in _PREDICTED}
 
 
@@ -77,7 +77,8 @@ def _to_csv(lines: Path, out: Path) -> None:
 
 def _entity_rows(record: Record) -> Iterator[list[Any]]:
     """A text with no entity has a row too."""
-    text, entities, related = record["text"], record["entities"], defaultdict(list)
+    text, related = record["text"], defaultdict(list)
+    entities: list[Record] = record["entities"]
     for link in record.get("relations", []):
         related[link["head"]].append(f"{link['label']}: {entities[link['tail']]['text']}")
     margin = len(text) if len(text) <= _WHOLE_CHARACTERS else _CONTEXT_CHARACTERS
