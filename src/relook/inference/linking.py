@@ -19,7 +19,7 @@ NEARLY_CERTAIN = 0.9
 
 _MARGIN = 0.05  # By which the nearest entry must lead the next.
 _CONTEXT = 300  # Characters on each side.
-_CACHED = 50_000
+_CACHED = 10_000
 # What tells close names apart: "type 2", "hepatitis B", "factor VIII", "Na+".
 _MARKERS = regex.compile(r"\d+|\b(?:[a-z]|[ivx]+)\b|[+#\p{Greek}]")
 _NOT_A_BREAK = regex.compile(r"['’]|(?<=\d),(?=\d{3})")

@@ -157,7 +157,7 @@ def token_features(
     return features.reshape(token_count, 4 * (2 * labels + 1))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def _spelling(written: str, listed: tuple[str, ...]) -> bytes:
     is_same = written in listed
     is_plural = not is_same and written[-1] in "sS" and name_key(written) != name_key(listed[0])

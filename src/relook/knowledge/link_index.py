@@ -66,7 +66,7 @@ class LinkIndexWriter:
 
     def close(self, rows: NDArray[np.uint32]) -> None:
         """`rows` has the table's row of each name that was added."""
-        buckets = 1 << (len(rows) // 64).bit_length()
+        buckets = 1 << (len(rows) // 256).bit_length()
         starts = []
         with (self._folder / "links.npy").open("wb") as out:
             shape = (len(self._bands) * len(rows),)

@@ -18,7 +18,7 @@ from relook.tokenization import TokenBatch
 NO_NAME = -1
 Bits = NDArray[np.uint8]
 
-_LARGEST_FILTER = 2**26  # Bytes. A full filter costs time, and never a match.
+_LARGEST_FILTER = 2**25  # Bytes. A full filter costs time, and never a match.
 _SHORTEST_STEM = 3  # Or "was" and "its" would be plurals.
 # A plural's ending, how many letters it added, and what they replaced.
 _PLURALS = [
@@ -102,7 +102,7 @@ class Matcher:
 
     def _singulars(self, keys: Keys, start: Ints, end: Ints) -> Ints:
         name = np.full(len(start), NO_NAME)
-        for ending, added, replaced in _PLURALS:
+        for ending, added, replaced in _PLURALS if len(start) else ():
             fit = np.flatnonzero((name == NO_NAME) & (end - start - added >= _SHORTEST_STEM))
             for back, letter in enumerate(reversed(ending), 1):
                 fit = fit[keys.points[end[fit] - back] == ord(letter)]

@@ -103,5 +103,5 @@ def _mixed(points: Ints) -> Hashes:
 @lru_cache(maxsize=8)
 def _powers(bits: int) -> tuple[Hashes, Hashes]:
     bases = (np.full(2**bits, base, np.uint64) for base in (_BASE, pow(_BASE, -1, 2**64)))
-    powers, inverses = (np.cumprod(base) for base in bases)
+    powers, inverses = (np.cumprod(base, dtype=np.uint64) for base in bases)
     return powers * np.uint64(_BASE), inverses
