@@ -78,7 +78,7 @@ def _experiment(client: Any, name: str, figures: dict[str, Any]) -> str:
     found = client.get_experiment_by_name(name)
     location = artifact_location(client.tracking_uri)
     number = found.experiment_id if found else client.create_experiment(name, location)
-    columns = ["attributes.`Models`", *(f"metrics.`{key}`" for key, _ in _flatten(figures))]
+    columns = [f"metrics.`{key}`" for key in figures]
     state = json.dumps({"searchFilter": _PIPELINE_RUNS, "selectedColumns": columns})
     view = {"name": "Relook", "createdAt": int(time.time() * 1000), "state": state}
     client.set_experiment_tag(number, _VIEW, json.dumps(view))
