@@ -22,6 +22,7 @@ DIGEST_TAG, _INDEX_TAG = "relook.model_sha256", "relook.index"
 # What prediction imports. Relook itself is stored with the model: it is on no package index.
 _REQUIREMENTS = (
     "elasticsearch",
+    "marisa-trie",
     "numpy",
     "onnxruntime",
     "opensearch-py",
