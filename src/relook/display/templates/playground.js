@@ -79,8 +79,8 @@ function show(entity) {
   const evidence = result.querySelector(".relook-evidence")?.cloneNode(true);
   for (const row of evidence?.querySelectorAll("tbody tr") ?? []) if (!touches(row)) row.remove();
   panel.querySelector("b").textContent = entity.dataset.text;
-  const sure = line("The model was in no doubt here, so it looked nothing up.");
-  panel.lastChild.replaceChildren(evidence?.querySelector("tbody tr") ? evidence : sure);
+  const none = line("The first look settled this one, so nothing was looked up.");
+  panel.lastChild.replaceChildren(evidence?.querySelector("tbody tr") ? evidence : none);
   if (entity.getBoundingClientRect().bottom > panel.getBoundingClientRect().top) entity.scrollIntoView();
   panel.focus({preventScroll: true});
 }
