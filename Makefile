@@ -18,6 +18,7 @@ flow: setup
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/pytest $(TWO_AT_A_TIME) --dist loadfile
 

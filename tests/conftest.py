@@ -22,7 +22,7 @@ from relook.cli.main import main
 from relook.inference.folder import Manifest, write_model
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index
-from relook.models.families import new_model
+from relook.models.families import new_model, save_model
 from relook.settings import EncoderSettings, FusionSettings, RetrieveSettings, SampleSettings
 
 settings.register_profile(
@@ -169,8 +169,8 @@ def folders(tiny_encoder, tmp_path_factory):
     for name in ("base", "fusion"):
         settings, corpus = EncoderSettings(name=str(tiny_encoder)), [marked("[a|LOC] [b|PER]")]
         tagger = new_model(corpus, settings, seed=len(name), second_look=name == "fusion")
-        torch.nn.init.normal_(tagger.head[3].weight)  # No near ties for rounding to tip.
-        tagger.save(root / name, tagger.state_dict())
+        torch.nn.init.normal_(tagger.network.head[3].weight)  # No near ties for rounding to tip.
+        save_model(tagger, root / name)
     build_index(
         [Entry(title, [("type", "place")]) for title in ("Ashvale", "青岚市")], root / "index"
     )

@@ -17,8 +17,7 @@ import torch
 from ruamel.yaml import YAML
 
 from relook.document import Document, Entity, Relation
-from relook.models.lattice import Lattice
-from relook.models.tags import TagSet
+from relook.models.tagger.decoding import Lattice
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -57,15 +56,14 @@ def linked(text, entities, relations=()):
     return Document(text, mentions, sorted(Relation(*relation) for relation in relations))
 
 
-def lattice_of(*units, labels=("X", "Y")):
-    """Each unit is its tags' probabilities, such as {"O": 0.3, "S-X": 0.7}."""
-    tags = TagSet(labels)
-    scores = np.full((len(units), len(tags)), -40.0)
-    for position, probabilities in enumerate(units):
+def lattice_of(*tokens, labels=("X", "Y")):
+    """Of one text. Each token is its tags' probabilities, such as {"O": 0.3, "S-X": 0.7}."""
+    names = ["O", *(f"{part}-{label}" for label in labels for part in "BIES")]
+    scores = np.full((len(tokens), len(names)), -40.0)
+    for position, probabilities in enumerate(tokens):
         for name, probability in probabilities.items():
-            tag = 0 if name == "O" else tags.tag(name[2:], "BIES".index(name[0]))
-            scores[position, tag] = np.log(probability)
-    return Lattice(scores, tags)
+            scores[position, names.index(name)] = np.log(probability)
+    return Lattice(scores, np.array([0, len(tokens)]))
 
 
 def environment(**variables):

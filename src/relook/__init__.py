@@ -27,12 +27,19 @@ __all__ = [
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Or an encoder with only .bin weights would ask the hub to convert them.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+# Threads that spin while they wait make a step three times as long once another job takes a core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def load(path: str | os.PathLike[str]) -> "Extractor":
-    """Open a model folder, such as `artifacts/model`, for prediction."""
+    """Open a model folder, such as `artifacts/model`, or `models:/NAME@ALIAS`, for prediction."""
     # Importing torch takes seconds, which `relook --help` should not pay.
-    from relook.inference.extractor import Extractor
-    from relook.inference.loading import load_looks
+    from relook.inference.loading import load_extractor
 
-    return Extractor(load_looks(Path(path)))
+    if str(path).startswith("models:"):
+        from relook.pipeline.mlflow.download import model_folder
+
+        path = model_folder(str(path))
+    return load_extractor(Path(path))

@@ -1,6 +1,7 @@
-"""Ranges of whole numbers, many at a time. A range's end is exclusive."""
+"""Ranges and rows of uneven length, many at a time. A range's end is exclusive."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,3 +37,26 @@ def covered(start: Ints, end: Ints, size: int) -> Flags:
     """Which of the numbers up to `size` lie in some range."""
     opened, closed = (np.bincount(edge, minlength=size + 1) for edge in (start, end))
     return (opened - closed).cumsum()[:size] > 0
+
+
+def merged(start: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The ranges in order, with those that overlap or touch made one."""
+    order = np.argsort(start, kind="stable")
+    start, reach = start[order], np.maximum.accumulate(end[order])
+    opens = np.ones(len(start), bool)
+    opens[1:] = start[1:] > reach[:-1]
+    return start[opens], reach[np.roll(opens, -1)]
+
+
+def stacked(rows: Sequence[NDArray[Any]], count: int = 0, length: int = 0) -> NDArray[Any]:
+    """Rows of [length, ...] as one array, filled with zeros to at least [count, length, ...]."""
+    lengths = np.fromiter(map(len, rows), int, len(rows))
+    length = max(length, lengths.max())
+    whole = np.zeros((max(count, len(rows)), length, *rows[0].shape[1:]), rows[0].dtype)
+    whole[: len(rows)][np.arange(length) < lengths[:, None]] = np.concatenate(rows)
+    return whole
+
+
+def lengthened(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """Filled with zeros to at least [length, ...]."""
+    return array if len(array) >= length else stacked([array], length=length)[0]

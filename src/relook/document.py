@@ -1,6 +1,9 @@
 """What all parts pass to each other."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate
 from typing import Any
 
 
@@ -32,7 +35,7 @@ class Relation:
 
 @dataclass(frozen=True)
 class Hit:
-    """A subject that a look-up found, with its facts as text."""
+    """An entry that a look-up found, with its facts as text."""
 
     title: str
     text: str
@@ -41,7 +44,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Explanation:
-    """A stretch of text that was in doubt, or that changed. Without a look-up, `query` is None."""
+    """A stretch of text that was unsure, or that changed. Without a look-up, `query` is None."""
 
     start: int
     end: int
@@ -51,6 +54,7 @@ class Explanation:
     query: str | None
     facts: list[Hit]
     final: list[Entity]
+    rule: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Document:
             record["fallback"] = self.fallback
         if self.explanations is not None:
             record["explanations"] = [
-                asdict(explanation, dict_factory=_without_unset_links)
+                asdict(explanation, dict_factory=_without_unset)
                 for explanation in self.explanations
             ]
         return record
@@ -87,10 +91,26 @@ class Document:
         return document_html(self)
 
 
+def overlap_search(entities: Sequence[Entity]) -> Callable[[int, int], list[Entity]]:
+    """Finds sorted entities, which may nest, by the characters that they touch."""
+    starts = [entity.start for entity in entities]
+    furthest = list(accumulate((entity.end for entity in entities), max))
+
+    def find(start: int, end: int) -> list[Entity]:
+        near = entities[bisect_right(furthest, start) : bisect_left(starts, end)]
+        return [entity for entity in near if entity.end > start]
+
+    return find
+
+
 def _record(item: Entity | Relation) -> dict[str, Any]:
     left_out = ("text", "score") if item.score is None else ()
     return {k: value for k, value in vars(item).items() if k not in left_out and value is not None}
 
 
-def _without_unset_links(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {key: value for key, value in fields if value is not None or key not in ("id", "name")}
+def _without_unset(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in fields
+        if value is not None or key not in ("id", "name", "rule")
+    }

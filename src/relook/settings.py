@@ -149,6 +149,7 @@ class KnowledgeSettings(SourceSettings):
     format: KnowledgeFormat = "auto"
     encoding: Encoding = "utf-8"
     columns: ColumnSettings = ColumnSettings()
+    labels: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _reads_its_files(self) -> Self:
@@ -157,8 +158,18 @@ class KnowledgeSettings(SourceSettings):
         return self
 
 
+class NameSettings(Section):
+    match: bool = True
+    control: bool = True
+
+
+class RuleSettings(Section):
+    files: list[str] = []
+
+
 class EncoderSettings(Section):
     name: str
+    revision: str | None = None
     layers: Count | None = None
     window: Annotated[int, Field(ge=32)] = 256
     units: Literal["auto", "words", "characters", "tokens"] = "auto"
@@ -255,6 +266,8 @@ class Settings(Section):
     folds: Annotated[list[int], AfterValidator(_numbered_from_zero)] = [0, 1, 2]
     data: DataSettings
     knowledge: KnowledgeSettings = KnowledgeSettings()
+    names: NameSettings = NameSettings()
+    rules: RuleSettings = RuleSettings()
     encoder: EncoderSettings
     span: SpanSettings = SpanSettings()
     train: TrainSettings = TrainSettings()
@@ -266,6 +279,10 @@ class Settings(Section):
     tune: TuneSettings = TuneSettings()
     package: PackageSettings = PackageSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+    @property
+    def uses_names(self) -> bool:
+        return self.names.match and self.fusion.retrieval and bool(self.knowledge.files)
 
     @property
     def span_in_use(self) -> SpanSettings | None:

@@ -14,7 +14,7 @@ import numpy as np
 import regex
 from tokenizers import Tokenizer, models
 
-from relook.arrays import Ints, offsets_of, ranges
+from relook.arrays import Floats, Ints, offsets_of, ranges
 
 TokenKind = Literal["words", "characters", "tokens"]
 # Which tokens an encoder is told start a word: all but Chinese ones, or those after a space.
@@ -47,6 +47,7 @@ class TokenBatch:
 
     `start` and `end`, [N], are characters of the token's own text. Text b has the tokens
     `text_offset[b]:text_offset[b + 1]`, and `piece_offset`, [N + 1], parts `piece_id`, [P], alike.
+    `names`, [N, features], says what the listed names that cover each token are likely to be.
     """
 
     texts: Sequence[str]
@@ -55,6 +56,7 @@ class TokenBatch:
     text_offset: Ints
     piece_id: Ints
     piece_offset: Ints
+    names: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.start)
@@ -81,6 +83,24 @@ class TokenBatch:
             np.searchsorted(self.start + shift, last + before[text], "left"),
         )
 
+    def of_texts(self, numbers: Ints) -> Ints:
+        """The tokens of some texts."""
+        return ranges(self.text_offset[numbers], self.text_offset[numbers + 1])
+
+    def take(self, numbers: Ints) -> "TokenBatch":
+        """Some texts, as a batch of their own."""
+        kept = self.of_texts(numbers)
+        first, last = self.piece_offset[kept], self.piece_offset[kept + 1]
+        return TokenBatch(
+            [self.texts[number] for number in numbers],
+            self.start[kept],
+            self.end[kept],
+            offsets_of(self.text_offset[numbers + 1] - self.text_offset[numbers]),
+            self.piece_id[ranges(first, last)],
+            offsets_of(last - first),
+            None if self.names is None else self.names[kept],
+        )
+
     def pieces(self, start: int, end: int) -> Ints:
         return self.piece_id[self.piece_offset[start] : self.piece_offset[end]]
 
@@ -101,7 +121,9 @@ class Splitter:
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is only text.
         self.kind, self.word_starts = kind, word_starts
         self._unknown_id = unknown_id
-        self._spell = lru_cache(maxsize=100_000)(self._pieces)
+        masks = map(self.tokenizer.token_to_id, ("[MASK]", "<mask>"))
+        self.mask_id = next((mask for mask in masks if mask is not None), unknown_id)
+        self._spell = lru_cache(maxsize=100_000)(self.pieces)
 
     def split(self, texts: Sequence[str]) -> TokenBatch:
         joined = "\n".join(texts)
@@ -143,12 +165,13 @@ class Splitter:
     def spell(self, text: str) -> list[int]:
         return self.split([text]).piece_id.tolist()
 
-    def _pieces(self, token: str, spaced: bool = True) -> tuple[int, ...]:
-        """None for a blank."""
+    def pieces(self, token: str, spaced: bool = True) -> tuple[int, ...]:
+        """Of one token. A blank has none."""
         if not _VISIBLE.match(token):
             return ()
         is_inner = self.word_starts == "always" and bool(_WIDE.match(token))
-        written = " " * (spaced and not is_inner) + _SURROGATE.sub("\ufffd", token)
+        is_spaced = not is_inner if self.word_starts == "always" else spaced
+        written = " " * is_spaced + _SURROGATE.sub("\ufffd", token)
         encoding = self.tokenizer.encode(written, add_special_tokens=False)
         # A bare word mark says nothing of the token, and the tag sits on the first piece.
         pieces = zip(encoding.ids, encoding.tokens, strict=True)

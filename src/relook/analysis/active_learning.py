@@ -1,24 +1,26 @@
 """Which unlabelled texts are most worth a person's time."""
 
-import math
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from relook.inference.trace import Proposal
 from relook.knowledge.terms import fold
-from relook.uncertainty.readings import Reading
-from relook.uncertainty.samplers import sample_marginals
 
 _GRAM = 5
 _NEAR_DUPLICATE = 0.6
 
 
-def uncertainty(reading: Reading) -> float:
-    """The errors that the first look expects of itself, over the root of the text's length.
+def uncertainty(proposal: Proposal) -> list[float]:
+    """The errors that the first look expects of itself in each text, over the root of its length.
 
     Undivided, long texts would always lead; divided by the length, fragments would.
     """
-    expected_errors = sum(candidate.weight for candidate in sample_marginals(reading.outcome))
-    return expected_errors / math.sqrt(max(len(reading.units), 1))
+    tokens, spans = proposal.tokens, proposal.spans
+    wrong = np.where(spans.first, 1 - spans.p_first, spans.p_first)
+    expected = np.bincount(tokens.text[spans.start], wrong, len(tokens.texts))
+    return (expected / np.sqrt(np.diff(tokens.text_offset).clip(1))).tolist()
 
 
 class DistinctTexts:

@@ -3,49 +3,123 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from relook.arrays import Ints, covered
 from relook.chunks import in_chunks
 from relook.document import Document
-from relook.inference.explain import explained
-from relook.inference.looks import Looks, Trace
+from relook.errors import RelookError
+from relook.inference.extractor import Extractor
+from relook.inference.trace import Proposal
+from relook.inference.uncertainty import edges_of
 from relook.metrics import entity_items
-from relook.models.alignment import decode
-from relook.models.span.relations import link
+from relook.models.model import exact_spans
+from relook.models.span.relations import with_relations
 from relook.progress import tracked
-from relook.uncertainty.readings import Reading
 
 
 @dataclass(frozen=True)
 class Case:
     gold: Document
-    reading: Reading
     first: Document
     final: Document
     looked_up: bool
+    # The first look, with the gold entities put inside its uncertain regions and nowhere else.
+    oracle: Document
+    # Its samples that pass the threshold, and those of them with a higher F1 than its own.
+    survivors: int
+    valuable: int
+    # The gold entities that are listed names.
+    listed: list[bool]
 
 
-def trace_labelled(looks: Looks, gold: Sequence[Document], title: str) -> Iterator[Trace]:
-    """Through the path that users' predictions take, but a source that is down is an error."""
-    for chunk in tracked(in_chunks(document.text for document in gold), title, total=len(gold)):
-        yield from looks.trace(chunk, fall_back=False)
-
-
-def predict_cases(looks: Looks, gold: Sequence[Document], title: str = "evaluate") -> list[Case]:
-    traces = list(trace_labelled(looks, gold, title))
-    firsts = [decode(trace.reading.units, trace.reading.outcome) for trace in traces]
-    changed = [n for n, t in enumerate(traces) if entity_items(t.final) != entity_items(firsts[n])]
-    units = [traces[number].reading.units for number in changed]
-    outcomes = [traces[number].reading.outcome for number in changed]
-    # The same entities have the same relations, which need not be asked for twice.
-    relinked = dict(
-        zip(changed, link(looks.base, units, outcomes, [firsts[n] for n in changed]), strict=True)
-    )
-    return [
-        Case(
-            gold=truth,
-            reading=trace.reading,
-            first=relinked.get(number) or replace(first, relations=trace.final.relations),
-            final=explained(trace),
-            looked_up=trace.looked_up,
+def predict_cases(
+    extractor: Extractor, gold: Sequence[Document], title: str = "evaluate"
+) -> tuple[list[Case], int]:
+    """Through the path that users' predictions take. Also the number of samples drawn."""
+    cases: list[Case] = []
+    chunks, drawn = in_chunks((one.text for one in gold), extractor.batch_characters), 0
+    for texts in tracked(chunks, title, total=len(gold)):
+        trace = extractor.trace(texts)
+        if trace.outage:
+            raise RelookError(f"scores would be of the {trace.outage}")
+        proposal, truths = trace.proposal, gold[len(cases) : len(cases) + len(texts)]
+        firsts = _first_looks(extractor, proposal, trace.documents)
+        cases += map(
+            Case,
+            truths,
+            firsts,
+            extractor.explained(trace),
+            proposal.texts_with(trace.questions).tolist(),
+            _oracles(extractor, proposal, truths, firsts),
+            *(one.tolist() for one in _survivors(extractor, proposal, truths)),
+            _listed(proposal, truths),
         )
-        for number, (truth, trace, first) in enumerate(zip(gold, traces, firsts, strict=True))
+        drawn += len(proposal.samples.weight)
+    return cases, drawn
+
+
+def _first_looks(
+    extractor: Extractor, proposal: Proposal, finals: Sequence[Document]
+) -> list[Document]:
+    """The same entities have the same relations, which need not be asked for twice."""
+    tokens, spans, model = proposal.tokens, proposal.spans, extractor.first
+    firsts = list(map(Document, tokens.texts, spans[spans.first].entities(tokens, model.labels)))
+    same = [
+        entity_items(one) == entity_items(final) for one, final in zip(firsts, finals, strict=True)
     ]
+    changed = [
+        Document(one.text) if alike else one for one, alike in zip(firsts, same, strict=True)
+    ]
+    asked = with_relations(model, tokens, proposal.first, changed)
+    return [
+        replace(first, relations=(final if alike else own).relations)
+        for first, final, own, alike in zip(firsts, finals, asked, same, strict=True)
+    ]
+
+
+def _oracles(
+    extractor: Extractor, proposal: Proposal, gold: Sequence[Document], firsts: Sequence[Document]
+) -> Iterator[Document]:
+    regions: list[list[tuple[int, int]]] = [[] for _ in gold]
+    edges = edges_of(proposal.regions(extractor.sample.threshold))
+    for number, start, end in proposal.tokens.places(edges[0], edges[1]):
+        regions[number].append((start, end))
+    for truth, first, own in zip(gold, firsts, regions, strict=True):
+        unsure = covered(*edges_of(own), len(first.text))
+        outside = [e for e in first.entities if not unsure[e.start : e.end].all()]
+        inside = [e for e in truth.entities if unsure[e.start : e.end].all()]
+        yield Document(first.text, outside + inside)
+
+
+def _survivors(
+    extractor: Extractor, proposal: Proposal, documents: Sequence[Document]
+) -> tuple[Ints, Ints]:
+    """For each text, how many samples survive, and how many of those beat the first look's F1."""
+    tokens, (weight, of, spans) = proposal.tokens, proposal.samples
+    gold, first = (
+        exact_spans(documents, tokens, extractor.first.labels),
+        proposal.spans[proposal.spans.first],
+    )
+    texts, home = len(documents), tokens.text[first.start]
+    correct, found = np.bincount(home, first.among(gold), texts), np.bincount(home, None, texts)
+    wanted = np.array([len(entity_items(document)) for document in documents])
+
+    def f1(right: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return np.where(total, 2 * right / np.maximum(total, 1), 1.0)  # Rightly finding nothing.
+
+    text, sign = np.zeros(len(weight), int), np.where(spans.first, -1, 1)
+    text[of] = tokens.text[spans.start]
+    more_right = np.bincount(of, sign * spans.among(gold), len(weight))
+    more = np.bincount(of, sign, len(weight))
+    now = f1(correct, found + wanted)[text]
+    better = f1(correct[text] + more_right, (found + wanted)[text] + more) > now
+    survives = weight > extractor.sample.threshold
+    return np.bincount(text[survives], None, texts), np.bincount(
+        text[survives & better], None, texts
+    )
+
+
+def _listed(proposal: Proposal, gold: Sequence[Document]) -> Iterator[list[bool]]:
+    names = set(proposal.tokens.places(*proposal.listed[:2])) if proposal.listed else set()
+    return ([(n, e.start, e.end) in names for e in one.entities] for n, one in enumerate(gold))

@@ -7,9 +7,8 @@ from typing import Any
 
 from relook.analysis.cases import Case
 from relook.analysis.mistakes import Mistake, mistakes
-from relook.document import Document, Entity
+from relook.document import Document, Entity, overlap_search
 from relook.metrics import entity_items
-from relook.text.overlaps import overlap_search
 
 _EXAMPLES_A_KIND = 200
 _WHOLE_CHARACTERS = 600

@@ -1,35 +1,31 @@
 """One split's entry in reports/metrics.json. docs/method.md defines each figure."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from relook.analysis.cases import Case
-from relook.document import Document, Entity
-from relook.inference.looks import Looks
+from relook.analysis.intervals import paired_gain
+from relook.document import Document
+from relook.inference.extractor import Extractor
 from relook.metrics import (
     Counts,
-    Item,
     entity_counts,
     entity_items,
+    link_counts,
     overall_f1,
     relation_items,
     share,
     strict_scores,
 )
-from relook.models.span.extractor import SpanExtractor
+from relook.models.span.model import SpanExtractor
 from relook.models.span.relations import prompted_objects
-from relook.models.tags import Span
-from relook.text.units import Units
-from relook.uncertainty.readings import Reading
-from relook.uncertainty.samplers import Candidate, surviving
 
 _CALIBRATION_BINS = 10
 
 
-def measure(looks: Looks, cases: Sequence[Case]) -> dict[str, Any]:
+def measure(extractor: Extractor, cases: Sequence[Case], drawn: int) -> dict[str, Any]:
     gold, base, final = ([getattr(c, view) for c in cases] for view in ("gold", "first", "final"))
     fixed = broken = 0
     for case in cases:
@@ -44,87 +40,61 @@ def measure(looks: Looks, cases: Sequence[Case]) -> dict[str, Any]:
         "fixed": fixed,
         "broken": broken,
         "lookup_rate": share(sum(case.looked_up for case in cases), len(cases)),
-        **sampler_scores(gold, base, [case.reading for case in cases], looks.sample.threshold),
+        "oracle_f1": entity_counts(gold, [case.oracle for case in cases]).f1,
+        "sar": share(sum(case.survivors for case in cases), drawn),
+        "vsr": share(sum(case.valuable for case in cases), drawn),
         "ece": calibration_error(gold, final),
     }
-    if isinstance(looks.base, SpanExtractor) and looks.base.relation_labels:
-        metrics["base"]["relations"] = strict_scores(gold, base, relation_items)
-        metrics["final"]["relations"] = strict_scores(gold, final, relation_items)
-        metrics["per_prompt_diagnostic"] = per_prompt_counts(looks.base, cases).to_dict()
+    if extractor.relation_labels:
+        metrics["base"], metrics["final"] = (_with_relations(gold, one) for one in (base, final))
+        metrics["per_prompt_diagnostic"] = per_prompt_counts(extractor, gold).to_dict()
+    if extractor.names:
+        metrics["coverage"] = _coverage(cases)
+    if any(entity.id for document in gold for entity in document.entities):
+        metrics["links"] = link_counts(gold, final).to_dict()
     return metrics
 
 
-def sampler_scores(
-    gold: Sequence[Document],
-    firsts: Sequence[Document],
-    readings: Sequence[Reading],
-    threshold: float,
-) -> dict[str, float]:
-    """How well the doubts find the first look's errors."""
-    drawn = survived = valuable = 0
-    oracle = []
-    for truth, first, reading in zip(gold, firsts, readings, strict=True):
-        survivors = surviving(reading.candidates, threshold)
-        drawn += len(reading.candidates)
-        survived += len(survivors)
-        valuable += count_valuable(survivors, first, truth, reading.units)
-        oracle.append(corrected_by_gold(first, truth, reading, threshold))
+def against_control(
+    cases: Sequence[Case], control: Sequence[Document], *, relations: bool
+) -> dict[str, Any]:
+    """`control` holds the predictions of the same first look, trained with no knowledge."""
+    gold = [case.gold for case in cases]
+    gain = paired_gain(gold, [[case.first for case in cases]], [control])
     return {
-        "oracle_f1": entity_counts(gold, oracle).f1,
-        "sar": share(survived, drawn),
-        "vsr": share(valuable, drawn),
+        "control": (_with_relations if relations else strict_scores)(gold, control),
+        "knowledge_gain": {"f1": gain["gain"], "low": gain["low"], "high": gain["high"]},
     }
 
 
-def per_prompt_counts(model: SpanExtractor, cases: Sequence[Case]) -> Counts:
+def _with_relations(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, Any]:
+    relations = strict_scores(gold, predicted, relation_items)
+    return strict_scores(gold, predicted) | {"relations": relations}
+
+
+def _coverage(cases: Sequence[Case]) -> dict[str, dict[str, int]]:
+    """For each label, its gold mentions, and how many of them are listed names."""
+    each = [
+        (e.label, is_listed)
+        for c in cases
+        for e, is_listed in zip(c.gold.entities, c.listed, strict=True)
+    ]
+    mentions, listed = Counter(label for label, _ in each), Counter(n for n, known in each if known)
+    return {
+        label: {"listed": listed[label], "mentions": mentions[label]} for label in sorted(mentions)
+    }
+
+
+def per_prompt_counts(extractor: Extractor, gold: Sequence[Document]) -> Counts:
     """The objects found for gold subjects, by their offsets alone. It is not end to end."""
-    gold = [case.gold for case in cases]
-    found = prompted_objects(model, [case.reading.units for case in cases], gold)
+    assert isinstance(extractor.first, SpanExtractor)
+    found = prompted_objects(extractor.first, extractor.mark([one.text for one in gold])[0], gold)
     wanted = [
         {(r.label, r.head, d.entities[r.tail].start, d.entities[r.tail].end) for r in d.relations}
         for d in gold
     ]
     correct = sum(len(ours & theirs) for ours, theirs in zip(found, wanted, strict=True))
     return Counts(correct, sum(map(len, found)), sum(map(len, wanted)))
-
-
-def corrected_by_gold(
-    first: Document, truth: Document, reading: Reading, threshold: float
-) -> Document:
-    """The first look, with the truth put inside its components and nowhere else."""
-    in_doubt = bytearray(len(first.text))
-    for component in reading.components(threshold):
-        start, end = reading.units.offsets(*component)
-        in_doubt[start:end] = b"\1" * (end - start)
-
-    def inside(entity: Entity) -> bool:
-        return all(in_doubt[entity.start : entity.end])
-
-    kept = [entity for entity in first.entities if not inside(entity)]
-    return replace(first, entities=[*kept, *filter(inside, truth.entities)])
-
-
-def count_valuable(
-    candidates: Iterable[Candidate], first: Document, truth: Document, units: Units
-) -> int:
-    """How many candidates have a higher F1 on their text than the provisional result."""
-    wanted = entity_items(truth)
-    now = entity_counts([truth], [first])
-
-    def right(spans: Iterable[Span]) -> int:
-        items: Iterable[Item] = ((s.label, *units.offsets(s.start, s.end)) for s in spans)
-        return sum(item in wanted for item in items)
-
-    def f1(counts: Counts) -> float:
-        return counts.f1 if counts.gold or counts.predicted else 1.0  # Rightly finding nothing.
-
-    def changed(candidate: Candidate) -> Counts:
-        correct = now.correct + right(candidate.added) - right(candidate.removed)
-        return Counts(
-            correct, now.predicted + len(candidate.added) - len(candidate.removed), now.gold
-        )
-
-    return sum(f1(changed(candidate)) > f1(now) for candidate in candidates)
 
 
 def reliability(gold: Iterable[Document], predicted: Iterable[Document]) -> list[dict[str, Any]]:

@@ -1,39 +1,33 @@
 """Names that the first look is unsure of, and that the knowledge base lacks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from relook.document import overlap_search
+from relook.inference.trace import Proposal
+from relook.inference.uncertainty import edges_of
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.terms import fold
-from relook.models.alignment import scored_entity
-from relook.text.overlaps import overlap_search
-from relook.uncertainty.readings import Reading
-from relook.uncertainty.samplers import surviving
 
 _QUERIES_AT_ONCE = 20
 
 
 class UnsureNames:
-    def __init__(self, threshold: float) -> None:
-        self._threshold = threshold
+    def __init__(self, threshold: float, labels: Sequence[str]) -> None:
+        self._threshold, self._labels = threshold, labels
         self._guesses = defaultdict[str, Counter[tuple[str, str]]](Counter)
 
-    def add(self, reading: Reading, copies: int) -> list[str]:
-        """Count and return the reading's names: the likeliest span of each unsure stretch."""
-        disputed = {
-            s for c in surviving(reading.candidates, self._threshold) for s in c.added | c.removed
-        }
-        near = overlap_search(
-            [scored_entity(s, reading.units, reading.outcome) for s in sorted(disputed)]
-        )
-        names = [
-            max(near(*reading.units.offsets(*component)), key=lambda one: one.score or 0)
-            for component in reading.components(self._threshold)
-        ]
-        for name in names:
-            self._guesses[fold(name.text)][name.text, name.label] += copies
-        return [name.text for name in names]
+    def add(self, proposal: Proposal, copies: Mapping[str, int]) -> list[list[str]]:
+        """Count and return each text's names: the likeliest span of each uncertain region."""
+        tokens = proposal.tokens
+        disputed = proposal.samples.disputed(self._threshold).entities(tokens, self._labels)
+        near, names = list(map(overlap_search, disputed)), [list[str]() for _ in tokens.texts]
+        for number, start, end in tokens.places(*edges_of(proposal.regions(self._threshold))):
+            name = max(near[number](start, end), key=lambda one: one.score or 0)
+            self._guesses[fold(name.text)][name.text, name.label] += copies[tokens.texts[number]]
+            names[number].append(name.text)
+        return names
 
     def missing_from(self, source: KnowledgeSource) -> Iterator[dict[str, Any]]:
         """The most frequent first, each in its usual spelling and with its usual label."""

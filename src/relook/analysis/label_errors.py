@@ -5,10 +5,9 @@ from dataclasses import replace
 from heapq import nlargest
 from typing import Any, NamedTuple
 
-from relook.document import Document, Entity
+from relook.document import Document, Entity, overlap_search
 from relook.io import document_from
-from relook.models.span.schema import Schema, find_schema
-from relook.text.overlaps import overlap_search
+from relook.models.schema import Schema, find_schema
 
 _CONTEXT_CHARACTERS = 150
 
@@ -41,13 +40,13 @@ class Suspect(NamedTuple):
 def likeliest_mistakes(
     records: Sequence[dict[str, Any]], limit: int, *, nesting: bool = False
 ) -> list[Suspect]:
-    """Each record holds a sentence's `number`, its `gold` and its out-of-fold `guesses`."""
+    """Each record holds a sentence's `number`, its `gold` and its out-of-fold `predicted`."""
     corpus = [document_from(record["gold"]) for record in records]
     schema = find_schema(corpus if nesting else [])
     every = (
         suspect
         for record, gold in zip(records, corpus, strict=True)
-        for suspect in _suspects(record["number"], gold, document_from(record["guesses"]), schema)
+        for suspect in _suspects(record["number"], gold, document_from(record["predicted"]), schema)
     )
     return nlargest(limit, every, key=lambda suspect: suspect.score)
 

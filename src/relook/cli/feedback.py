@@ -18,7 +18,7 @@ from relook.progress import say, tracked
 
 if TYPE_CHECKING:
     from relook.document import Document
-    from relook.inference.looks import Looks
+    from relook.inference.extractor import Extractor
 
 Tool = Literal["label-studio", "doccano"]
 
@@ -38,25 +38,28 @@ def review(
     Also list, on standard error, the most frequent unsure names that the knowledge lacks.
     """
     encoding = options.reading(encoding).encoding
+    from relook import load
     from relook.analysis.active_learning import DistinctTexts, uncertainty
     from relook.analysis.gaps import UnsureNames
     from relook.chunks import in_chunks
-    from relook.inference.loading import load_looks
     from relook.knowledge.folder import open_source
-    from relook.uncertainty.readings import first_look
 
-    looks = load_looks(model)
-    knowledge = open_source(index) if index else looks.knowledge
-    extras, copies, failed = _read(source, encoding, kind, looks.max_characters)
-    unsure, ranked, chosen = UnsureNames(looks.sample.threshold), [], DistinctTexts()
+    extractor = load(model)
+    knowledge = open_source(index) if index else extractor.knowledge
+    extras, copies, failed = _read(source, encoding, kind, extractor.max_characters)
+    unsure, ranked, chosen = (
+        UnsureNames(extractor.sample.threshold, extractor.first.labels),
+        [],
+        DistinctTexts(),
+    )
     for chunk in tracked(in_chunks(copies), "review", total=len(copies)):
-        for reading in first_look(looks.base, chunk, looks.sample):
-            text = reading.units.text
-            ranked.append((-uncertainty(reading), text, unsure.add(reading, copies[text])))
+        proposal = extractor.propose(*extractor.mark(chunk))
+        least_sure = (-doubt for doubt in uncertainty(proposal))
+        ranked += zip(least_sure, chunk, unsure.add(proposal, copies), strict=True)
     for _, text, its_names in sorted(ranked):
         if len(chosen.kept) < limit:
             chosen.offer(text, its_names)
-    _write(to, looks, [trace.final for trace in looks.trace(chosen.kept)], extras)
+    _write(to, extractor, extractor.predict(chosen.kept), extras)
     say(
         f"{len(chosen.kept):,} tasks from {len(copies):,} different texts. "
         f"Near-duplicates left out: {chosen.dropped:,}."
@@ -77,7 +80,7 @@ def audit(
     from relook.analysis.label_errors import likeliest_mistakes
 
     settings = workspace_settings()
-    files = [layout.guesses(fold) for fold in settings.folds]
+    files = [layout.out_of_fold(fold) for fold in settings.folds]
     if not files:
         raise RelookError(f"{layout.PARAMS}: folds is empty, and an audit needs them. Add some.")
     if missing := [file for file in files if not file.is_file()]:
@@ -104,11 +107,11 @@ def _read(
 
 
 def _write(
-    to: Tool, looks: "Looks", documents: list["Document"], extras: dict[str, dict[str, Any]]
+    to: Tool, extractor: "Extractor", documents: list["Document"], extras: dict[str, dict[str, Any]]
 ) -> None:
     from relook.corpus.tasks import doccano_task, label_studio_config, label_studio_task
 
-    relations = looks.base.relation_labels
+    relations = extractor.relation_labels
     if fallback := next(filter(None, (document.fallback for document in documents)), None):
         warn(f"some tasks are filled from the {fallback}")
     if to == "doccano":
@@ -116,5 +119,5 @@ def _write(
             print(to_json(doccano_task(document, extras[document.text], relations=bool(relations))))
     else:
         print(to_json([label_studio_task(d, extras[d.text]) for d in documents], indent=1))
-        interface = label_studio_config(looks.base.tags.labels, relations)
+        interface = label_studio_config(extractor.labels, relations)
         say(f"The project's labelling interface: {interface}")

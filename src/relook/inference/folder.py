@@ -1,13 +1,18 @@
 """The model folder. docs/api.md describes it."""
 
 import shutil
+import zlib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from relook.errors import RelookError
+from relook.inference.linking import default_state
+from relook.inference.reranker import Reranker
 from relook.io import read_json, replacing, write_json
-from relook.knowledge.folder import open_source, read_manifest, write_manifest
-from relook.scorer.weights import Scorer
+from relook.knowledge.folder import NAMES
+from relook.models.families import reading
 from relook.settings import (
     Count,
     FusionSettings,
@@ -18,7 +23,10 @@ from relook.settings import (
     Task,
 )
 
-MODEL_FORMAT = 5
+MODEL_FORMAT = 6
+PRIOR = "prior.json"
+# Beside a first look's weights in a workspace: its scores for dev, which later stages share.
+DEV_SCORES = "dev-scores.npy"
 _MANIFEST = "model.json"
 
 
@@ -38,53 +46,87 @@ class Manifest(Section):
     blend: float
     # Which model is in fusion/. Under the fast profile, base/ has the student.
     second_look: Literal["fusion", "base"] = "fusion"
-    # The units that a base model there reads on each side of a doubt. None is the whole window.
+    # The tokens that a base model there reads on each side of a region. None is the whole window.
     context: Count | None = None
     sample: SampleSettings
     retrieve: RetrieveSettings
     fusion: FusionSettings
-    scorer: Scorer = Scorer()
+    scorer: Reranker = Reranker()
     precision: Precision = "fp32"
     int8: Int8Check | None = None
+    # Whether only the int8 weights are left.
+    exported: bool = False
+    rules: list[dict[str, Any]] = Field(default_factory=list)
+    # A LinkState.
+    linking: Any = Field(default_factory=default_state)
+    card: dict[str, Any] = Field(default_factory=dict)
+    # The CRC-32 of each file of the models. The index and the name table check themselves.
+    checksums: dict[str, int] = Field(default_factory=dict)
+
+    @property
+    def type_labels(self) -> dict[str, str]:
+        return self.linking["type_labels"]
 
     @property
     def looks_up(self) -> bool:
         reads_facts = self.blend > 0 and self.second_look == "fusion"
-        return self.fusion.retrieval and (reads_facts or self.scorer.weighs_rivals)
+        return self.fusion.retrieval and (reads_facts or bool(self.scorer.evidence))
 
 
-def write_model(folder: Path, manifest: Manifest, *, base: Path, fusion: Path, index: Path) -> None:
+def write_model(
+    folder: Path,
+    manifest: Manifest,
+    *,
+    base: Path,
+    fusion: Path,
+    index: Path,
+    prior: Path | None = None,
+    names: Path | None = None,
+) -> None:
     with replacing(folder) as draft:
         parts = {"base": base}
         if manifest.blend:
             parts["fusion"] = fusion
         if manifest.looks_up:
             parts["index"] = index
+        if prior and has_prior(prior):
+            parts[NAMES] = names or index / NAMES
+            shutil.copyfile(prior, draft / PRIOR)
+        unused = shutil.ignore_patterns(NAMES, DEV_SCORES)
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.
-            shutil.copytree(source, draft / name, copy_function=shutil.copyfile)
+            shutil.copytree(source, draft / name, copy_function=shutil.copyfile, ignore=unused)
         write_model_manifest(draft, manifest)
 
 
+def has_prior(file: Path) -> bool:
+    """A workspace without name matches has `null` there."""
+    return file.is_file() and file.stat().st_size > len("null\n")
+
+
 def write_model_manifest(folder: Path, manifest: Manifest) -> None:
-    # Prediction has no use for it.
-    write_json(folder / _MANIFEST, manifest.model_dump(exclude={"fusion": {"swaps"}}))
+    """Of the files as they are now."""
+    files = sorted([*folder.glob("base/*"), *folder.glob("fusion/*"), *folder.glob(PRIOR)])
+    sums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files}
+    current = manifest.model_copy(update={"format_version": MODEL_FORMAT, "checksums": sums})
+    write_json(folder / _MANIFEST, current.model_dump())
 
 
-def swap_knowledge(model: Path, index: Path, out: Path, *, follow: bool) -> None:
-    """The same weights over other knowledge. With `follow`, over whatever the alias names."""
-    open_source(index)  # Refuses a damaged one.
-    manifest, knowledge = read_model_manifest(model), read_manifest(index)
-    if not manifest.looks_up:
-        raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
-    if follow and not knowledge.alias:
-        raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
-    if out.exists():
-        raise RelookError(f"{out} exists. Choose a new folder.")
-    write_model(out, manifest, base=model / "base", fusion=model / "fusion", index=index)
-    if follow and knowledge.remote:
-        remote = knowledge.remote.model_copy(update={"index": knowledge.alias})
-        write_manifest(out / "index", knowledge.model_copy(update={"remote": remote}))
+def check_sums(folder: Path, manifest: Manifest, *, but: str | None = None) -> None:
+    """`but` names a file that will not be read."""
+    for name, written in manifest.checksums.items():
+        if Path(name).name != but:
+            with reading(folder / name) as file:
+                if _checksum(file) != written:
+                    raise ValueError(f"its checksum is not the one in {_MANIFEST}")
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as opened:
+        while block := opened.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def read_model_manifest(folder: Path) -> Manifest:
@@ -93,10 +135,11 @@ def read_model_manifest(folder: Path) -> Manifest:
             f"{folder} is not a model folder: it has no {_MANIFEST}. "
             "`relook run` writes one to artifacts/model."
         )
-    written = read_json(folder / _MANIFEST)
-    if isinstance(written, dict) and written.get("format_version") != MODEL_FORMAT:
-        raise RelookError(
-            f"{folder}: the model has format {written.get('format_version')}, and this Relook "
-            f"reads up to {MODEL_FORMAT}. Upgrade Relook."
-        )
-    return Manifest.model_validate(written)
+    with reading(folder / _MANIFEST) as file:
+        written = read_json(file)
+        if written.get("format_version") not in (5, MODEL_FORMAT):  # 5 lacks keys with defaults.
+            raise RelookError(
+                f"{folder}: the model has format {written.get('format_version')}, and this Relook "
+                f"reads 5 and {MODEL_FORMAT}. Upgrade Relook."
+            )
+        return Manifest.model_validate(written)

@@ -1,54 +1,73 @@
-"""A model folder to the two looks."""
+"""A model folder to an Extractor."""
 
+from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
-
-from safetensors import SafetensorError
 
 from relook.errors import RelookError
-from relook.fusion.second_look import SecondLook, rereading
-from relook.inference.folder import Manifest, read_model_manifest
-from relook.inference.looks import Looks
-from relook.knowledge.folder import open_source
-from relook.models.families import load_model
-from relook.models.hardware import best_device, has_bfloat16
+from relook.inference.extractor import Extractor
+from relook.inference.folder import PRIOR, Manifest, check_sums, has_prior, read_model_manifest
+from relook.inference.linking import Linker
+from relook.inference.name_prior import NamePrior
+from relook.inference.names import Names
+from relook.inference.second_look import SecondLook
+from relook.knowledge.folder import NAMES, open_source
+from relook.knowledge.names import NameTable
+from relook.knowledge.rules import Rule, Rules
+from relook.models.families import INT8_FILE, WEIGHTS_FILE, Arithmetic, load_model
 from relook.models.model import Model
 
-Arithmetic = Literal["fp32", "bf16", "int8"]
 
-
-def load_looks(folder: Path, arithmetic: Arithmetic | None = None) -> Looks:
+def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extractor:
     """By default, in the quickest arithmetic that the folder and this machine allow."""
-    try:
-        manifest = read_model_manifest(folder)
-        arithmetic = arithmetic or _quickest(manifest)
-        knowledge = open_source(folder / "index") if manifest.looks_up else None
-        second = None
-        if manifest.blend and manifest.second_look == "base":
-            second = rereading(_model(folder / "fusion", arithmetic), manifest.context)
-        elif manifest.blend:
-            model = _model(folder / "fusion", arithmetic, second_look=True)
-            second = SecondLook(model, knowledge, manifest.retrieve.hits, manifest.fusion)
-        base = _model(folder / "base", arithmetic)
-        return Looks(base, second, manifest.sample, manifest.blend, manifest.scorer, knowledge)
-    except Exception as error:
-        # tokenizers reports a missing or broken file as a bare Exception.
-        if type(error) is Exception or isinstance(error, OSError | ValueError | SafetensorError):
-            cause = str(error).splitlines()[0]
-            raise RelookError(
-                f"{folder}: the model is damaged ({cause}). Copy it again."
-            ) from error
-        raise
+    manifest = read_model_manifest(folder)
+    arithmetic = arithmetic or _quickest(manifest, folder)
+    is_exported = arithmetic == "int8" and manifest.task == "tagger"
+    unread = WEIGHTS_FILE if is_exported else None if arithmetic == "int8" else INT8_FILE
+    check_sums(folder, manifest, but=unread)
+
+    def model(name: str, *, second_look: bool = False) -> Model:
+        return load_model(folder / name, arithmetic, second_look=second_look)
+
+    knowledge = open_source(folder / "index") if manifest.looks_up else None
+    second, names = None, open_names(folder / NAMES, folder / PRIOR, manifest.type_labels)
+    if manifest.blend and manifest.second_look == "base":
+        second = SecondLook.by_base(model("fusion"), manifest.context)
+    elif manifest.blend:
+        fusion = model("fusion", second_look=True)
+        second = SecondLook(fusion, knowledge, manifest.retrieve.hits, manifest.fusion)
+    return Extractor(
+        first=model("base"),
+        sample=manifest.sample,
+        names=names,
+        linker=Linker(names.table, manifest.linking) if names else None,
+        second=second,
+        blend=manifest.blend,
+        knowledge=knowledge,
+        reranker=manifest.scorer,
+        rules=Rules([Rule(**rule) for rule in manifest.rules]) if manifest.rules else None,
+        card=manifest.card,
+        folder=folder.resolve(),
+    )
 
 
-def _quickest(manifest: Manifest) -> Arithmetic:
+def open_names(table: Path, prior: Path, types: Mapping[str, str] | None = None) -> Names | None:
+    """None without a prior: the models then read no name matches. `types` give types labels."""
+    if not has_prior(prior):
+        return None
+    learnt = NamePrior.load(prior)
+    return Names(NameTable(table), learnt.with_types(types) if types else learnt)
+
+
+def _quickest(manifest: Manifest, folder: Path) -> Arithmetic:
+    has_int8 = bool(manifest.int8 and manifest.int8.kept)
+    if has_int8 and (manifest.exported or not find_spec("torch")):
+        return "int8"
+    if not find_spec("torch"):
+        raise RelookError(f"{folder} has no int8 tagger, and so needs torch. Install relook.")
+    from relook.models.hardware import best_device, has_bfloat16
+
     device = best_device()
     if device.type == "cuda":
         return "bf16" if has_bfloat16(device) and manifest.precision != "fp32" else "fp32"
-    return "int8" if manifest.int8 and manifest.int8.kept else "fp32"
-
-
-def _model(folder: Path, arithmetic: Arithmetic, *, second_look: bool = False) -> Model:
-    model = load_model(folder, second_look=second_look, int8=arithmetic == "int8")
-    model.in_bfloat16 = arithmetic == "bf16"
-    return model
+    return "int8" if has_int8 else "fp32"

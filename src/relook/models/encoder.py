@@ -3,8 +3,6 @@
 It imports that late, since it takes seconds and a model in int8 has no use for it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +10,12 @@ import torch
 from tokenizers import Tokenizer, normalizers
 
 from relook.errors import RelookError, warn
+from relook.models.encoder_config import not_an_encoder
+from relook.models.rows import Framing
+from relook.settings import EncoderSettings
+
+# Their every layer attends to the whole input, so their mask is the padding alone.
+_FULL_ATTENTION = {"albert", "bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"}
 
 
 class Widths(NamedTuple):
@@ -19,46 +23,24 @@ class Widths(NamedTuple):
     hidden: int
 
 
-@dataclass(frozen=True)
-class Framing:
-    """How an encoder wants its input: the special ids around one or two texts, and its limit."""
-
-    opening: list[int]
-    separator: list[int]
-    closing: list[int]
-    second_type: int
-    padding_id: int
-    unknown_id: int
-    max_pieces: int
-
-    def room(self, taken: int) -> int:
-        """How many pieces of a second text fit beside `taken` pieces of a first."""
-        return self.max_pieces - taken - len(self.opening + self.separator + self.closing)
-
-    def frame(self, first: Sequence[int], second: Sequence[int]) -> tuple[list[int], list[int]]:
-        """Piece ids and segment types."""
-        head = [*self.opening, *first, *(self.separator if second else self.closing)]
-        tail = [*second, *self.closing] if second else []
-        return head + tail, [0] * len(head) + [self.second_type] * len(tail)
-
-
-def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framing]:
+def fetch_encoder(settings: EncoderSettings) -> tuple[Any, Tokenizer, Framing]:
     """A pretrained encoder from the hub or a folder, optionally only its first layers."""
     from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
 
     logging.set_verbosity_error()  # Unused layers and heads are expected.
     logging.disable_progress_bar()
+    name, pinned = settings.name, {"revision": settings.revision, "trust_remote_code": False}
     try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        _keep_first_layers(config, layers, name)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(name, **pinned)
+        _keep_first_layers(config, settings.layers, name)
+        tokenizer = AutoTokenizer.from_pretrained(name, **pinned)
         encoder, loaded = AutoModel.from_pretrained(
             name,
             config=config,
             dtype=torch.float32,
-            trust_remote_code=False,
             use_kernels=False,  # Or training on a GPU would download code from the hub, and run it.
             output_loading_info=True,
+            **pinned,
         )
     except (OSError, ValueError) as error:
         raise RelookError(
@@ -69,6 +51,8 @@ def fetch_encoder(name: str, layers: int | None) -> tuple[Any, Tokenizer, Framin
         raise RelookError(
             f"encoder.name: {name!r} is not an encoder with a fast tokenizer. Choose one that is."
         )
+    if not _reads_ahead(encoder):
+        raise not_an_encoder(name)
     encoder = _without_pooler(encoder)
     if missing := sorted(encoder.state_dict().keys() & loaded["missing_keys"]):
         warn(
@@ -93,6 +77,20 @@ def empty_encoder(folder: Path) -> Any:
 
 def widths_of(encoder: Any) -> Widths:
     return Widths(encoder.get_input_embeddings().embedding_dim, encoder.config.hidden_size)
+
+
+def attention_mask(encoder: Any, present: torch.Tensor) -> torch.Tensor:
+    """Given only the padding, transformers waits for the GPU to say whether there is any."""
+    config = encoder.config
+    is_plain = config.model_type in _FULL_ATTENTION and config._attn_implementation == "sdpa"
+    return present[:, None, None].bool() if present.is_cuda and is_plain else present
+
+
+@torch.no_grad()
+def _reads_ahead(encoder: Any) -> bool:
+    """A decoder's first piece is the same whatever follows it."""
+    first, other = encoder(input_ids=torch.tensor([[5, 6, 7], [5, 8, 9]])).last_hidden_state[:, 0]
+    return not torch.allclose(first, other, atol=1e-6)
 
 
 def _keep_first_layers(config: Any, layers: int | None, name: str) -> None:
@@ -126,7 +124,8 @@ def _find_framing(tokenizer: Any, config: Any) -> Framing:
     first, second = ([n for n, owner in enumerate(owners) if owner == text] for text in (0, 1))
     has_types = getattr(config, "type_vocab_size", 0) > 1
     # RoBERTa and its kin keep two positions for themselves.
-    positions = getattr(config, "max_position_embeddings", 514) - 2
+    positions = getattr(config, "max_position_embeddings", -1)
+    positions = positions - 2 if positions > 0 else 512  # XLNet says -1 for no limit.
     return Framing(
         opening=ids[: first[0]],
         separator=ids[first[-1] + 1 : second[0]],

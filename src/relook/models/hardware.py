@@ -1,9 +1,14 @@
 """Where models run, and in what precision they train."""
 
+from functools import cache
+
 import torch
+
+from relook.models.passes import thread_count
 
 
 def best_device() -> torch.device:
+    torch.set_num_threads(thread_count())  # Left to itself, torch ignores a container's quota.
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -21,6 +26,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return training_precision(device) == torch.bfloat16
 
 
+@cache
 def is_slow_in_mkl() -> bool:
     """On an AMD processor with AVX-512, MKL multiplies at half the speed that oneDNN does."""
     features = torch.cpu.get_capabilities()

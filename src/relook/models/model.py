@@ -1,239 +1,174 @@
-"""What the tagger and the span extractor share: an encoder that reads a text window by window."""
+"""What the tagger and the span extractor share: reading a batch of texts, window by window.
+
+A model knows its labels, tokens and rows. Its weights are in its `network`, which is torch's or
+an int8 export, so nothing here imports torch.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-import torch
-from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
-from torch import Tensor, nn
 
-from relook.document import Entity
-from relook.io import read_json, write_json
-from relook.models.alignment import Outcome
-from relook.models.arithmetic import attending, scoring
-from relook.models.batches import by_length, pad
-from relook.models.dropout import use_quick_dropout
-from relook.models.encoder import Framing, Widths, empty_encoder, widths_of
-from relook.models.hardware import best_device
-from relook.models.passes import PassSize
-from relook.models.paths import Scores
-from relook.models.rows import FIRST_TAG_HINT, NO_HINT, Example, Row
-from relook.models.tags import TagSet
-from relook.progress import between_passes
-from relook.text.units import Splitter, UnitKind, Units
-from relook.text.windows import Window, cut_windows
-
-if TYPE_CHECKING:
-    from relook.models.runtime import Int8Encoder
-
-INT8_FILE = "encoder-int8.onnx"
+from relook.arrays import Floats, Ints, offsets_of, ranges
+from relook.document import Document
+from relook.models.passes import PassSize, by_length, one_pass
+from relook.models.rows import Batch, Example, Framing, Row, frame_rows
+from relook.models.schema import Schema
+from relook.models.spans import Decoding, SpanTable, token_ranges
+from relook.models.windows import cut_windows
+from relook.settings import Section
+from relook.tokenization import Splitter, TokenBatch, TokenKind, WordStarts
 
 
-class Model(nn.Module, ABC):
-    description_file: ClassVar[str]
+class Description(Section):
+    """All of a saved model but its weights and vocabulary. The defaults are format 5's."""
 
-    def __init__(
-        self,
-        encoder: Any,
-        tokenizer: Tokenizer,
-        framing: Framing,
-        *,
-        labels: list[str],
-        units: UnitKind,
-        window: int,
-        hinted: bool,
-        widths: Widths | None = None,
-    ) -> None:
-        """A `hinted` model adds an embedding of each piece's hint to the piece.
+    units: TokenKind
+    window: int
+    framing: Framing
+    word_starts: WordStarts = "after_space"
+    reads_names: bool = False
+    # Where its encoder came from.
+    encoder: str | None = None
+    revision: str | None = None
 
-        A model in int8 has no `encoder`, and is told its `widths`.
-        """
-        super().__init__()
-        self.encoder, self.widths = encoder, widths or widths_of(encoder)
-        use_quick_dropout(self)
-        self.framing = framing
-        self.tags = TagSet(labels)
-        self.unit_kind = units
-        self.splitter = Splitter(tokenizer, kind=units, unknown_id=framing.unknown_id)
-        self._widest_window = window
+
+class Model(ABC):
+    task: ClassVar[Literal["tagger", "span"]]
+    network: Any
+
+    def __init__(self, description: Description, tokenizer: Tokenizer, schema: Schema) -> None:
+        self.description, self.schema, self.labels = description, schema, schema.labels
+        self.framing = description.framing
+        self.splitter = Splitter(
+            tokenizer,
+            kind=description.units,
+            unknown_id=self.framing.unknown_id,
+            word_starts=description.word_starts,
+        )
         self.pass_size = PassSize()
-        self.in_bfloat16 = False
-        self._int8_encoder: Int8Encoder | None = None
-        self.label_embedding = None
-        if hinted:
-            # Zeros, so that training starts from the encoder as it is.
-            zeros = torch.zeros(FIRST_TAG_HINT + len(self.tags), self.widths.embedding)
-            self.label_embedding = nn.Embedding.from_pretrained(zeros, False, NO_HINT)
 
     @abstractmethod
-    def targets(self, entities: Iterable[Entity], units: Units) -> list[Any]:
-        """What each unit is to be taught."""
+    def decode(self, scores: Floats, text_offset: Ints) -> Decoding: ...
 
     @abstractmethod
-    def loss(self, examples: Sequence[Example]) -> Tensor:
-        """The mean over the examples."""
+    def mean(self, passes: Sequence[Floats]) -> Floats:
+        """The scores of the mean distribution."""
 
     @abstractmethod
-    def outcome(self, scores: Sequence[Scores]) -> Outcome:
-        """The spans and probabilities that a text's scores stand for, given in order of units."""
+    def targets(self, spans: SpanTable, length: int) -> Any:
+        """What each token is to be taught."""
 
     @abstractmethod
-    def imitation_loss(self, examples: Sequence[Example]) -> Tensor:
-        """As `loss`, where the targets are another model's scores."""
+    def batch(self, rows: Sequence[Any], *, static: bool = False) -> Batch:
+        """The network's input. A `static` batch has one of a few shapes."""
 
     @abstractmethod
-    def _score_together(self, rows: Sequence[Row]) -> Tensor:
-        """The scores of all rows, with padding."""
+    def lesson(self, examples: Sequence[Example], *, static: bool = False) -> Batch:
+        """A batch with its targets and weights, for the network's loss."""
 
     @abstractmethod
-    def _each_row(self, scores: Scores, rows: Sequence[Row]) -> Iterable[Scores]:
-        """Each row's part of them. Its first axis is the units, and may run on into padding."""
-
-    def decode_together(self, outcomes: Sequence[Any]) -> None:
-        """Where a family can, it finds many outcomes' spans at once."""
-
-    def start_from_prior(self, examples: Sequence[Example]) -> None:
-        """Before training, a family may set its head to how common each answer is."""
-
-    def constrain(self) -> None:
-        """Put parameters back within their bounds after a step of training."""
-
-    @classmethod
-    def load(cls, folder: Path, *, int8: bool = False, **options: Any) -> Self:
-        """With `int8`, the model is on the CPU and can only predict."""
-        description = read_json(folder / cls.description_file)
-        framing = Framing(**description.pop("framing"))
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        weights = load_file(folder / "model.safetensors")
-        if int8:
-            from relook.models.runtime import Int8Encoder  # Training needs no ONNX Runtime.
-
-            exported = Int8Encoder(folder / INT8_FILE)
-            widths = exported.widths or widths_of(empty_encoder(folder))
-            model = cls(None, tokenizer, framing, widths=widths, **description, **options)
-            model._int8_encoder = exported
-            weights = {name: w for name, w in weights.items() if not name.startswith("encoder.")}
-        else:
-            model = cls(empty_encoder(folder), tokenizer, framing, **description, **options)
-        model.load_state_dict(weights)
-        return model.to("cpu" if int8 else best_device()).eval()
-
-    def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
-        shared = {"units": self.unit_kind, "window": self.window, "framing": asdict(self.framing)}
-        write_json(folder / self.description_file, self.description() | shared)
-        self.encoder.config.to_json_file(folder / "config.json")
-        self.splitter.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        save_file(weights, folder / "model.safetensors")
-
-    @abstractmethod
-    def description(self) -> dict[str, Any]:
-        """The family's own arguments, as JSON."""
+    def each_row(self, scores: Floats, rows: Sequence[Any]) -> list[Floats]:
+        """Each row's part of the network's output, [tokens, ...]."""
 
     @property
-    def piece_head(self) -> nn.Sequential | None:
-        """A head that scores each piece alone, and so can be exported with the encoder."""
-        return None
+    @abstractmethod
+    def score_shape(self) -> tuple[int, ...]:
+        """Of one token's scores."""
 
     @property
-    def relation_labels(self) -> list[str]:
-        return []
-
-    @property
-    def attention_spans(self) -> list[float]:
-        return []
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    @property
-    def runtime(self) -> str:
-        return "int8" if self._int8_encoder else self.device.type
+    def name_features(self) -> int:
+        return 4 * (2 * len(self.labels) + 1) * self.description.reads_names
 
     @property
     def window(self) -> int:
         """In pieces. A quarter of the encoder's input always stays free for knowledge."""
-        return min(self._widest_window, self.room(0) * 3 // 4)
+        return min(self.description.window, self.room(0) * 3 // 4)
 
     def room(self, taken: int) -> int:
         """How many pieces of context fit beside `taken` pieces of text."""
         return self.framing.room(taken)
 
-    def windows(self, units: Units) -> list[Window]:
-        return cut_windows(units, self.window)
+    def windows(self, tokens: TokenBatch) -> Ints:
+        return cut_windows(tokens, self.window)
 
-    def row(
-        self,
-        pieces: Sequence[Sequence[int]],
-        hints: Sequence[int] = (),
-        context: Sequence[int] = (),
-    ) -> Row:
-        """Units, given by their pieces and hints, then a context that is read but not labelled."""
-        ids, types = self.framing.frame(list(chain.from_iterable(pieces)), context)
-        positions = list(accumulate(map(len, pieces[:-1]), initial=len(self.framing.opening)))
-        piece_hints = [NO_HINT] * len(ids)
-        for start, unit, hint in zip(positions, pieces, hints, strict=False):
-            piece_hints[start : start + len(unit)] = [hint] * len(unit)
-        return Row(ids, types, piece_hints, positions)
+    def rows(self, tokens: TokenBatch, *ranges_and_more: Any) -> list[Any]:
+        """As `frame_rows`. Tokens without name features have no listed name over them."""
+        if tokens.names is None or not self.name_features:
+            tokens = replace(tokens, names=np.zeros((len(tokens), self.name_features), "f4"))
+        return frame_rows(self.framing, tokens, *ranges_and_more)
 
-    def encode(self, rows: Sequence[Row]) -> Tensor:
-        """[rows, pieces, width]. An int8 encoder that holds the head gives the head's result."""
-        if self._int8_encoder:
-            return self._int8_encoder(rows)
-        return self.hidden_states(
-            pad([row.ids for row in rows], self.framing.padding_id, self.device),
-            pad([row.types for row in rows], 0, self.device),
-            pad([row.hints for row in rows], NO_HINT, self.device),
-            pad([[1] * len(row.ids) for row in rows], 0, self.device),
-        )
+    def teachable(self, documents: Sequence[Document], tokens: TokenBatch) -> SpanTable:
+        """The gold entities that it can learn. Of two that clash, the longer stays."""
+        return teachable(documents, tokens, self.schema)
 
-    def hidden_states(
-        self, ids: Tensor, types: Tensor, hints: Tensor, mask: Tensor | None
-    ) -> Tensor:
-        embedded = self.encoder.get_input_embeddings()(ids)
-        if self.label_embedding is not None:
-            embedded = embedded + self.label_embedding(hints)
-        typed = {"token_type_ids": types} if self.framing.second_type else {}
-        with attending(embedded.device):
-            read = self.encoder(inputs_embeds=embedded, attention_mask=mask, **typed)
-        return read.last_hidden_state
+    def read(self, tokens: TokenBatch) -> Decoding:
+        """The windows' scores are joined and decoded once, so no window edge cuts an entity."""
+        start, end, core_start, core_end = self.windows(tokens).T
+        scored = self.score(self.rows(tokens, start, end))
+        scores = np.concatenate([np.empty((0, *self.score_shape), np.float32), *scored])
+        if len(scores) > len(tokens):
+            shift = offsets_of(end - start)[:-1] - start
+            scores = scores[ranges(core_start + shift, core_end + shift)]
+        return self.decode(scores, tokens.text_offset)
 
-    def score(self, rows: Sequence[Row]) -> list[Scores]:
-        """Each row's [units, ...]."""
-        return self.pass_size.fitting(self.runtime, partial(self._score_in_passes, rows))
+    def score(self, rows: Sequence[Row]) -> list[Floats]:
+        """Each row's [tokens, ...]."""
+        return self.pass_size.fitting(self.network.runtime, partial(self._score_in_passes, rows))
 
-    @torch.no_grad()
-    def _score_in_passes(self, rows: Sequence[Row], pieces: int) -> list[Scores]:
-        groups = list(by_length(list(map(len, rows)), pieces))
-        batches = [[rows[index] for index in group] for group in groups]
-        with scoring(self.device, in_bfloat16=self.in_bfloat16):
-            # No result is waited for, so each batch is made while a GPU reads the one before.
-            results = []
-            for batch in batches:
-                between_passes.get()()
-                results.append(self._score_together(batch).to("cpu", non_blocking=True))
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-        scores = {}
-        for group, batch, result in zip(groups, batches, results, strict=True):
-            for index, padded in zip(group, self._each_row(result.numpy(), batch), strict=True):
-                scores[index] = padded[: len(rows[index].positions)]
-        return [scores[index] for index in range(len(rows))]
+    def _score_in_passes(self, rows: Sequence[Row], pieces: int) -> list[Floats]:
+        # No result is waited for, so each batch is made while a GPU reads the one before.
+        started: list[tuple[list[int], Callable[[], Floats]]] = []
+        for group in by_length(list(map(len, rows)), pieces):
+            batch = self.batch([rows[number] for number in group])
+            with one_pass():
+                started.append((group, self.network.start(batch)))
+        scores: dict[int, Floats] = {}
+        for group, result in started:
+            scores |= zip(group, self.each_row(result(), [rows[n] for n in group]), strict=True)
+        return [scores[number] for number in range(len(rows))]
 
-    def read(self, texts: Sequence[Units]) -> list[Outcome]:
-        """One outcome a text, joined from its windows, so that no window edge cuts an entity."""
-        places = [(n, window) for n, units in enumerate(texts) for window in self.windows(units)]
-        scored = self.score([self.row(texts[n].pieces[w.start : w.end]) for n, w in places])
-        cores: list[list[np.ndarray]] = [[] for _ in texts]
-        for (n, window), scores in zip(places, scored, strict=True):
-            cores[n].append(scores[window.core_within])
-        outcomes = [self.outcome(parts) for parts in cores]
-        self.decode_together(outcomes)
-        return outcomes
+    def _static_shape(self, rows: Sequence[Row]) -> tuple[int, int]:
+        longest = max(len(row.pieces) for row in rows)
+        return rounded_up(len(rows)), min(rounded_up(longest), self.framing.max_pieces)
+
+
+def rounded_up(size: int) -> int:
+    """To a power of two, from 16."""
+    return max(1 << (size - 1).bit_length(), 16)
+
+
+def teachable(
+    documents: Sequence[Document], tokens: TokenBatch, schema: Schema, longest: int | None = None
+) -> SpanTable:
+    """Each scores its length in characters. With `longest`, spans up to that many tokens nest."""
+    numbers = {label: number for number, label in enumerate(schema.labels)}
+    entities = [[e for e in document.entities if e.label in numbers] for document in documents]
+    start, end = token_ranges(entities, tokens)
+    flat = [(numbers[e.label], e.end - e.start) for of_a_text in entities for e in of_a_text]
+    label, size = np.array(flat, np.int64).reshape(-1, 2).T
+    fits = (start < end) & (end - start <= (longest or np.inf))
+    spans = SpanTable.of(start[fits], end[fits], label[fits], size[fits])
+    if longest:
+        return spans
+    return spans[schema.without_clashes(spans, np.argsort(-spans.score, kind="stable"))]
+
+
+def exact_spans(
+    documents: Sequence[Document], tokens: TokenBatch, labels: Sequence[str]
+) -> SpanTable:
+    """The entities that start and end where tokens do, with their scores."""
+    numbers = {label: number for number, label in enumerate(labels)}
+    entities = [document.entities for document in documents]
+    start, end = token_ranges(entities, tokens)
+    flat = [(e.start, e.end, numbers.get(e.label, -1), e.score or 0) for es in entities for e in es]
+    first, last, label, score = np.array(flat, float).reshape(-1, 4).T
+    fits = (start < end) & (label >= 0)
+    fits[fits] = (tokens.start[start[fits]] == first[fits]) & (
+        tokens.end[end[fits] - 1] == last[fits]
+    )
+    return SpanTable.of(start[fits], end[fits], label[fits], score[fits])

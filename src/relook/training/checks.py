@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from itertools import combinations
-
-from tokenizers import Tokenizer
-from tokenizers.models import WordLevel
 
 from relook.corpus.splits import sentence_key
 from relook.document import Document
 from relook.errors import RelookError, warn
-from relook.models.alignment import align, align_nested
-from relook.models.span.schema import find_schema
+from relook.models.model import exact_spans, teachable
+from relook.models.schema import Schema, find_schema
+from relook.models.spans import token_ranges
+from relook.models.windows import range_around
 from relook.settings import DataSettings, EncoderSettings, Settings, SpanSettings
-from relook.text.units import Splitter, unit_kind
-from relook.text.windows import range_around
+from relook.tokenization import Splitter, token_kind
 
 MAX_LABELS = 100
 
@@ -36,8 +33,10 @@ def check_splits(splits: Splits, settings: Settings) -> None:
             _check_distances(name, documents, splitter, settings.encoder.window)
     if settings.task == "span":
         _check_schema(splits, settings)
-    if not settings.folds and (settings.knowledge.files or settings.knowledge.url):
-        warn("folds is empty, so no second look is trained, and the knowledge is not used.")
+    if (settings.knowledge.files or settings.knowledge.url) and not (
+        settings.folds or settings.uses_names
+    ):
+        warn("with no folds and no name matches, the knowledge is not used.")
 
 
 def label_counts(documents: Iterable[Document]) -> Counter[str]:
@@ -45,9 +44,8 @@ def label_counts(documents: Iterable[Document]) -> Counter[str]:
 
 
 def plain_splitter(train: Sequence[Document], settings: EncoderSettings) -> Splitter:
-    """Cuts the units that the model will have. They do not depend on its vocabulary."""
-    kind = unit_kind(settings.units, (document.text for document in train))
-    return Splitter(Tokenizer(WordLevel({"?": 0}, "?")), kind=kind, unknown_id=0)
+    """Cuts the tokens that the model will have. They do not depend on its vocabulary."""
+    return Splitter(kind=token_kind(settings.units, [document.text for document in train]))
 
 
 def _check_labels(labels: Mapping[str, Counter[str]], data: DataSettings) -> None:
@@ -74,9 +72,19 @@ def _check_labels(labels: Mapping[str, Counter[str]], data: DataSettings) -> Non
 def _check_reach(
     name: str, documents: Sequence[Document], splitter: Splitter, span: SpanSettings | None
 ) -> None:
-    aligned = partial(align_nested, max_length=span.max_length) if span else align
-    labelled = (document for document in documents if document.entities)
-    lost = [e for d in labelled for e in aligned(d.entities, splitter.split(d.text)).unreachable]
+    tokens, flat = (
+        splitter.split([one.text for one in documents]),
+        Schema(find_schema(documents).labels),
+    )
+    exact = exact_spans(documents, tokens, flat.labels)
+    taught = exact[exact.among(teachable(documents, tokens, flat, span and span.max_length))]
+    lost = [
+        entity
+        for document, kept in zip(documents, taught.entities(tokens, flat.labels), strict=True)
+        for places in [{(e.start, e.end, e.label) for e in kept}]
+        for entity in document.entities
+        if (entity.start, entity.end, entity.label) not in places
+    ]
     if lost:
         model, cause = (
             ("span extractor", "are longer than span.max_length")
@@ -98,15 +106,15 @@ def _check_reach(
 def _check_distances(
     name: str, documents: Sequence[Document], splitter: Splitter, window: int
 ) -> None:
-    """Counted in units. Some take several pieces of the window, so this is the least."""
+    """Counted in tokens. Some take several pieces of the window, so this is the least."""
+    tokens = splitter.split([document.text for document in documents])
+    heads = token_ranges([[d.entities[r.head] for r in d.relations] for d in documents], tokens)
+    tails = token_ranges([[d.entities[r.tail] for r in d.relations] for d in documents], tokens)
     far = 0
-    for document in (document for document in documents if document.relations):
-        units = splitter.split(document.text)
-        spans = [units.covering(entity.start, entity.end) for entity in document.entities]
-        for head, tail in ((spans[r.head], spans[r.tail]) for r in document.relations):
-            if head[0] < head[1] and len(units) > window:
-                first, end = range_around(units, *head, window)
-                far += not first <= tail[0] < tail[1] <= end
+    for start, end, tail_start, tail_end in zip(*heads, *tails, strict=True):
+        if start < end:
+            first, last = range_around(tokens, start, end, window)
+            far += not first <= tail_start <= tail_end <= last
     if far:
         warn(
             f"at least {far:,} of the {name} relations have a tail outside the window around "

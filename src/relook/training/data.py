@@ -8,7 +8,7 @@ from relook.corpus.reader import read_corpus
 from relook.corpus.splits import assign_folds, cut_dev, sentence_key, take_sample
 from relook.corpus.unlabelled import read_inputs
 from relook.document import Document
-from relook.errors import RelookError, warn
+from relook.errors import RelookError
 from relook.progress import say
 from relook.settings import Settings
 from relook.training.checks import check_splits
@@ -43,8 +43,6 @@ def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> li
     """Without copies of labelled texts: train is taught anyway, and dev and test must not be."""
     if not settings.data.unlabelled:
         return []
-    if settings.profile != "fast":
-        warn("data.unlabelled is used only with `profile: fast`.")
     labelled = {sentence_key(document) for split in splits.values() for document in split}
     labels = len({entity.label for document in splits["train"] for entity in document.entities})
     a_token = labels * (settings.span.max_length if settings.task == "span" else 4) + 1

@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from relook.models.encoder_size import encoder_size
+from relook.models.encoder_config import encoder_size
 from relook.models.hardware import best_device, training_precision
 from relook.settings import Settings
 

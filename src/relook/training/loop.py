@@ -5,14 +5,20 @@ import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from relook.errors import RelookError
 from relook.models.model import Model
 from relook.models.rows import Example
 from relook.progress import progress_bar, say
 from relook.settings import TrainSettings
 from relook.training.state import Checkpoint, Trained, copy_weights, restore_state, save_state
-from relook.training.stepper import Loss, Stepper
+from relook.training.stepper import Stepper
+
+# Changes an example anew each time that it is taught.
+Noise = Callable[[Example, np.random.Generator], Example]
+_STEPS_BETWEEN_CHECKS = 50
 
 
 def train(
@@ -23,44 +29,53 @@ def train(
     settings: TrainSettings,
     seed: int,
     title: str,
-    loss: Loss | None = None,
+    noise: Noise | None = None,
     keep: int = 1,
     storage: torch.dtype = torch.float32,
     resume: Path | None = None,
 ) -> Trained:
     """The state is saved to `resume` after each epoch. If it is there, training goes on from it."""
-    shuffler = random.Random(seed)
+    shuffler, network = random.Random(seed), model.network
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
-    stepper = Stepper(model, settings, steps, loss or model.loss)
+    stepper = Stepper(model, settings, steps)
     dev_f1 = stepper.mixed_precision()(dev_f1)
     trained = Trained([], {"loss": [], "dev_f1": []})
     if resume and resume.is_file():
-        trained = restore_state(resume, model, stepper)
+        trained = restore_state(resume, stepper)
         say(f"{title}: resuming after epoch {trained.epochs}")
     for _ in range(trained.epochs):  # The shuffler must be where it was.
         grouped_batches(lengths, settings.batch_size, shuffler)
     with progress_bar(title, total=(settings.epochs - trained.epochs) * sum(lengths)) as advance:
         for epoch in range(trained.epochs + 1, settings.epochs + 1):
-            model.train()
-            losses = []
+            network.train()
+            losses, chance = [], np.random.default_rng([seed, epoch])
             for batch in grouped_batches(lengths, settings.batch_size, shuffler):
-                losses.append(stepper.step([examples[index] for index in batch]))
+                taught = [noise(examples[n], chance) if noise else examples[n] for n in batch]
+                losses.append(stepper.step(taught))
+                if len(losses) % _STEPS_BETWEEN_CHECKS == 0:  # A check makes a GPU wait.
+                    _finite(losses[-1])
                 advance(sum(lengths[index] for index in batch))
-            model.eval()
-            mean_loss, f1 = sum(losses) / len(losses), dev_f1()
-            best = Checkpoint(epoch, f1, copy_weights(model, storage))
-            news = f"loss {mean_loss:.4f}, dev F1 {f1:.4f}"
+            network.eval()
+            mean_loss, f1 = _finite(torch.stack(losses).mean()), dev_f1()
+            best, news = network, f"loss {mean_loss:.4f}, dev F1 {f1:.4f}"
             if stepper.average:
-                with stepper.average.in_use():
-                    if (averaged_f1 := dev_f1()) >= f1:
-                        best = Checkpoint(epoch, averaged_f1, copy_weights(model, storage))
+                model.network = stepper.average.module
+                averaged_f1, model.network = dev_f1(), network
                 news += f", averaged {averaged_f1:.4f}"
-            trained.add(best, mean_loss, keep)
+                if averaged_f1 >= f1:
+                    best, f1 = stepper.average.module, averaged_f1
+            trained.add(Checkpoint(epoch, f1, copy_weights(best, storage)), mean_loss, keep)
             if resume and epoch < settings.epochs:
-                save_state(resume, model, stepper, trained)
+                save_state(resume, stepper, trained)
             say(f"{title}: epoch {epoch}/{settings.epochs}, {news}")
     return trained
+
+
+def _finite(loss: torch.Tensor) -> float:
+    if not math.isfinite(loss.item()):
+        raise RelookError("training diverged: the loss is not finite. Lower train.learning_rate.")
+    return loss.item()
 
 
 def grouped_batches(lengths: Sequence[int], size: int, shuffler: random.Random) -> list[list[int]]:

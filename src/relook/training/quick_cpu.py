@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from relook.models.dropout import quick_dropout
+from relook.training.dropout import quick_dropout
 
 
 class QuickCpu(TorchFunctionMode):

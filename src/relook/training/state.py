@@ -49,11 +49,11 @@ def copy_weights(model: nn.Module, storage: torch.dtype) -> dict[str, Tensor]:
     }
 
 
-def save_state(file: Path, model: nn.Module, stepper: Stepper, trained: Trained) -> None:
+def save_state(file: Path, stepper: Stepper, trained: Trained) -> None:
     optimiser = stepper.optimiser.state_dict()
     groups: dict[str, Mapping[str, Tensor]] = {
-        "model": copy_weights(model, torch.float32),  # safetensors refuses tied weights.
-        "average": stepper.average.weights if stepper.average else {},
+        "model": copy_weights(stepper.network, torch.float32),  # safetensors refuses tied weights.
+        "average": copy_weights(stepper.average, torch.float32) if stepper.average else {},
         "random": _random_state(stepper.device),
         **{f"moments-{number}": moments for number, moments in optimiser["state"].items()},
         **{f"epoch-{kept.epoch}": kept.weights for kept in trained.checkpoints},
@@ -71,7 +71,7 @@ def save_state(file: Path, model: nn.Module, stepper: Stepper, trained: Trained)
         save_file(tensors, draft, metadata={"rest": json.dumps(rest)})
 
 
-def restore_state(file: Path, model: nn.Module, stepper: Stepper) -> Trained:
+def restore_state(file: Path, stepper: Stepper) -> Trained:
     groups: dict[str, dict[str, Tensor]] = {}
     try:
         with safe_open(file, "pt") as opened:
@@ -81,9 +81,9 @@ def restore_state(file: Path, model: nn.Module, stepper: Stepper) -> Trained:
                 groups.setdefault(name, {})[own_key] = opened.get_tensor(key).clone()
     except SafetensorError as error:
         raise RelookError(f"{file} is damaged ({error}). Delete it to train afresh.") from error
-    model.load_state_dict(groups["model"])
+    stepper.network.load_state_dict(groups["model"])
     if stepper.average:
-        stepper.average.weights = {k: t.to(stepper.device) for k, t in groups["average"].items()}
+        stepper.average.load_state_dict(groups["average"])
     moments = {number: groups[f"moments-{number}"] for number in rest["with_moments"]}
     stepper.optimiser.load_state_dict({"state": moments, "param_groups": rest["parameter_groups"]})
     stepper.schedule.load_state_dict(rest["schedule"])

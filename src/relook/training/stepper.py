@@ -1,38 +1,42 @@
 """One step of training: AdamW with warm-up and decay, in mixed precision where there is any."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
-from relook.errors import RelookError
 from relook.memory import keep_freed_memory
-from relook.models.batches import by_length
 from relook.models.hardware import training_precision
 from relook.models.model import Model
+from relook.models.passes import by_length
 from relook.models.rows import Example
 from relook.settings import TrainSettings
-from relook.training.averaging import AveragedWeights
+from relook.training.dropout import use_quick_dropout
+from relook.training.graphs import Graphs, Tensors, never_waits
 from relook.training.quick_cpu import QuickCpu
 
-Loss = Callable[[Sequence[Example]], Tensor]
+# Step s of t weighs (s / t) ** 4, so an average leans on the last fifth of training so far.
+_RECENCY = 4
+# Gradients need far more memory than scores do, and static shapes add padding.
+_MOST_PIECES = 8192
 
 
 class Stepper:
-    def __init__(self, model: Model, settings: TrainSettings, steps: int, loss: Loss) -> None:
-        self.model, self.loss = model, loss
-        self.parameters = list(model.parameters())
-        self.device = self.parameters[0].device
+    def __init__(self, model: Model, settings: TrainSettings, steps: int) -> None:
+        self.model, self.network = model, model.network
+        self.parameters, self.device = list(self.network.parameters()), self.network.device
         self.precision = training_precision(self.device)
         if self.device.type == "cpu":
             keep_freed_memory()
+            use_quick_dropout(self.network)
         is_bf16_cpu = (self.device.type, self.precision) == ("cpu", torch.bfloat16)
-        self._quick = QuickCpu(model.encoder) if is_bf16_cpu else None
-        pretrained = [p for name, p in model.named_parameters() if name.startswith("encoder.")]
-        new = [p for name, p in model.named_parameters() if not name.startswith("encoder.")]
+        self._quick = QuickCpu(self.network.encoder) if is_bf16_cpu else None
+        named = list(self.network.named_parameters())
+        pretrained = [p for name, p in named if name.startswith("encoder.")]
+        new = [p for name, p in named if not name.startswith("encoder.")]
         groups = [
             {"params": pretrained, "lr": settings.learning_rate},
             {"params": new, "lr": settings.head_learning_rate},
@@ -46,38 +50,53 @@ class Stepper:
         self.scaler = torch.amp.GradScaler(
             self.device.type, enabled=self.precision == torch.float16
         )
-        self.average = AveragedWeights(model) if settings.average else None
+        self.average = None
+        if settings.average:
+            self.average = AveragedModel(self.network, multi_avg_fn=_leaning_on_the_latest).eval()
+        self._loss = torch.zeros((), device=self.device)
+        self._may_capture = (self.device.type, self.precision) == ("cuda", torch.bfloat16)
+        self.graphs: Graphs | None = None
 
     def mixed_precision(self) -> torch.autocast:
         mixed = self.precision != torch.float32
-        return torch.autocast(self.device.type, self.precision, enabled=mixed)
+        return torch.autocast(self.device.type, self.precision, enabled=mixed, cache_enabled=False)
 
-    def step(self, batch: Sequence[Example]) -> float:
+    def step(self, batch: Sequence[Example]) -> Tensor:
+        """The batch's loss, which stays on the device."""
         if self._quick:
             self._quick.refresh()
-        total = self.model.pass_size.fitting(self.device.type, partial(self._gradients, batch))
-        if not math.isfinite(total):
-            raise RelookError(
-                "training diverged: the loss is not finite. Lower train.learning_rate."
-            )
+        self.model.pass_size.fitting(self.device.type, partial(self._gradients, batch))
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(self.parameters, 1.0)
         self.scaler.step(self.optimiser)
-        self.model.constrain()
+        self.network.constrain()
         self.scaler.update()
         self.schedule.step()
-        self.optimiser.zero_grad()
         if self.average:
-            self.average.update(self.schedule.last_epoch)
-        return total
+            self.average.update_parameters(self.network)
+        return self._loss.clone()
 
-    def _gradients(self, batch: Sequence[Example], pieces: int) -> float:
-        """Sums them over the batch's parts, and gives its loss."""
-        self.optimiser.zero_grad()  # Of an attempt that ran out of memory.
-        total = torch.zeros((), device=self.device)
-        for part in by_length([len(example) for example in batch], pieces):
-            with self.mixed_precision(), self._quick or nullcontext():
-                share = self.loss([batch[index] for index in part]) * len(part) / len(batch)
-            self.scaler.scale(share).backward()
-            total += share.detach()
-        return total.item()
+    def _gradients(self, batch: Sequence[Example], pieces: int) -> None:
+        """Sums them over the batch's parts."""
+        if self._may_capture:  # Tried once, on a pass whose gradients are then thrown away.
+            trial = self.network.send(self.model.lesson(batch[:1], static=True))
+            self.graphs = Graphs(self._pass) if never_waits(partial(self._pass, trial)) else None
+            self._may_capture = False
+        self.optimiser.zero_grad(set_to_none=not self.graphs)  # Graphs hold their places.
+        self._loss.zero_()
+        for part in by_length([len(example) for example in batch], min(pieces, _MOST_PIECES)):
+            # Padding to a static shape could undo the halving of a pass that ran out of memory.
+            graphs = self.graphs if pieces >= _MOST_PIECES * 4 else None
+            lesson = self.model.lesson([batch[n] for n in part], static=bool(graphs))
+            lesson["weights"] *= len(part) / len(batch)
+            (graphs.run if graphs else self._pass)(self.network.send(lesson))
+
+    def _pass(self, lesson: Tensors) -> None:
+        with self.mixed_precision(), self._quick or nullcontext():
+            loss = self.network.loss(**lesson)
+        self.scaler.scale(loss).backward()
+        self._loss += loss.detach()
+
+
+def _leaning_on_the_latest(averages: list[Tensor], latest: list[Tensor], count: Tensor) -> None:
+    torch._foreach_lerp_(averages, latest, (1 + _RECENCY) / (int(count) + 1 + _RECENCY))

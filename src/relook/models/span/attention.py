@@ -22,14 +22,14 @@ class FuzzySpanAttention(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, hidden: Tensor, present: Tensor) -> Tensor:
-        """`hidden` is [rows, units, width]. `present`, [rows, units], is false on padding."""
+        """`hidden` is [rows, tokens, width]. `present`, [rows, tokens], is false on padding."""
         projected = self.project(hidden).unflatten(-1, (3, self.settings.heads, -1))
         queries, keys, values = projected.permute(2, 0, 3, 1, 4)
         mixed = self.weights(queries, keys, present).to(values.dtype) @ values
         return self.norm(hidden + self.output(mixed.transpose(1, 2).flatten(2)))
 
     def weights(self, queries: Tensor, keys: Tensor, present: Tensor) -> Tensor:
-        """[rows, heads, units, size] twice, to [rows, heads, units, units]."""
+        """[rows, heads, tokens, size] twice, to [rows, heads, tokens, tokens]."""
         reach = self.settings.max_span
         places = torch.arange(queries.shape[2], device=queries.device)
         offsets = places[:, None] - places
@@ -39,7 +39,7 @@ class FuzzySpanAttention(nn.Module):
         by_place = (queries @ self.relative.T).take_along_dim(rows, -1)
         scores = (queries @ keys.mT + by_place).float() / math.sqrt(queries.shape[-1])
         masked = scores.masked_fill(~allowed, -1e9).softmax(-1) * allowed * self.mask(distances)
-        # A unit with nothing in reach, such as the first, attends to nothing.
+        # A token with nothing in reach, such as the first, attends to nothing.
         return masked / masked.sum(-1, keepdim=True).clamp(min=1e-9)
 
     def mask(self, distances: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class FuzzySpanAttention(nn.Module):
         return torch.where(beyond <= 0, 1.0, density.clamp(max=1))
 
     def spans(self) -> Tensor:
-        """How many units each head attends to in full."""
+        """How many tokens each head attends to in full."""
         return self.delta * self.settings.max_span
 
     @torch.no_grad()

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from relook.errors import RelookError
-from relook.models.encoder import Framing
-from relook.models.rows import NO_HINT, Row
-from relook.models.span.schema import Schema
+from relook.models.rows import ID, PRESENT, TYPE, Framing, Row
+from relook.models.schema import Schema
 from relook.settings import SpanSettings
-from relook.text.units import Splitter
+from relook.tokenization import Splitter
 
 # A subject is known by its marks in the text. Its prompt only repeats how it starts.
 SUBJECT_PIECES = 8
@@ -25,15 +25,15 @@ class Lead(NamedTuple):
     places: list[int]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class PromptedRow(Row):
-    """A row that is read once after each lead. `subject` holds its first and last unit."""
+    """A row that is read once after each lead. `subject` holds its first and last token."""
 
     leads: list[Lead]
     subject: tuple[int, int] | None = None
 
     def __len__(self) -> int:
-        return sum(len(lead.ids) + len(self.ids) for lead in self.leads)
+        return sum(len(lead.ids) + len(self.pieces) for lead in self.leads)
 
     @property
     def prompt_count(self) -> int:
@@ -47,12 +47,12 @@ class Prompts:
         self, schema: Schema, settings: SpanSettings, splitter: Splitter, framing: Framing
     ) -> None:
         self._framing = framing
-        self._divider = splitter.split(",").pieces[0]
+        self._divider = splitter.spell(",")
         self._pieces = []
         most = framing.room(0) // 4
         for label in [*schema.labels, *schema.relations]:
             wording = settings.prompts.get(label) or re.sub(r"(?<=\w)[_.-](?=\w)", " ", label)
-            pieces = [*chain.from_iterable(splitter.split(wording).pieces), *self._divider]
+            pieces = [*splitter.spell(wording), *self._divider]
             if len(pieces) > most:
                 raise RelookError(
                     f"the prompt for {label!r} has {len(pieces)} pieces, and this encoder has room "
@@ -89,9 +89,8 @@ class Prompts:
         """`[CLS] lead [SEP] text [SEP]`, and the text's context if it has one."""
         cut = len(self._framing.opening)
         head = [*self._framing.opening, *lead.ids, *self._framing.separator]
-        return Row(
-            ids=head + row.ids[cut:],
-            types=[0] * len(head) + [self._framing.second_type] * (len(row.ids) - cut),
-            hints=[NO_HINT] * len(head) + row.hints[cut:],
-            positions=[position + len(head) - cut for position in row.positions],
-        )
+        pieces = np.concatenate([np.zeros((len(head), 4), np.int64), row.pieces[cut:]])
+        pieces[: len(head), ID], pieces[:, PRESENT] = head, 1
+        pieces[len(head) :, TYPE] = self._framing.second_type
+        names = np.concatenate([np.zeros((len(head), row.names.shape[1]), "f4"), row.names[cut:]])
+        return Row(pieces, names, row.positions + len(head) - cut)

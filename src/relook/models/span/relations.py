@@ -4,173 +4,200 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
+from relook.arrays import Floats, offsets_of
 from relook.document import Document, Relation
-from relook.models.alignment import Outcome, align_nested
 from relook.models.model import Model
-from relook.models.paths import Scores
-from relook.models.rows import FIRST_TAG_HINT, MASK_HINT, NO_HINT, Example
-from relook.models.span.extractor import Answers, SpanExtractor
-from relook.models.span.grid import SpanGrid, probabilities
+from relook.models.rows import FIRST_TAG_HINT, HINT, ID, MASK_HINT, NO_HINT, PRESENT, Example
+from relook.models.span.grid import probabilities
+from relook.models.span.model import Answers, SpanExtractor
 from relook.models.span.prompts import PromptedRow
-from relook.models.tags import OUTSIDE, Span
-from relook.text.units import Units
-from relook.text.windows import range_around
+from relook.models.spans import Decoding, Span, SpanTable, token_ranges
+from relook.models.tags import OUTSIDE, tag_path
+from relook.models.windows import range_around
+from relook.tokenization import TokenBatch
 
-_SUBJECTS_AT_ONCE = 256
+_SUBJECTS_AT_ONCE = 1024
 
 
 class Subject(NamedTuple):
-    """An entity, and the others near it that might be its objects, by their numbers."""
+    """An entity of a text, and the others near it that might be its objects, by their numbers."""
 
+    text: int
     number: int
     span: Span
     relations: list[str]
-    row: PromptedRow
-    first_unit: int
+    first_token: int
+    end_token: int
     others: dict[int, Span]
 
 
-def link(
-    model: Model, texts: Sequence[Units], firsts: Sequence[Outcome], documents: Sequence[Document]
+def with_relations(
+    model: Model, tokens: TokenBatch, first: Decoding, documents: Sequence[Document]
 ) -> list[Document]:
-    """The documents, with the relations between their entities. `firsts` are the model's own."""
-    if not isinstance(model, SpanExtractor):
+    """The documents, with the relations between their entities. `first` is the model's own."""
+    if not isinstance(model, SpanExtractor) or not model.schema.relations:
         return list(documents)
     found: list[list[Relation]] = [[] for _ in documents]
-    screened = map(partial(_screened_subjects, model), texts, firsts, documents)
-    for number, subject, scores in _asked(model, screened):
-        found[number] += _relations(model, documents[number], subject, scores)
+    for subject, scores in _asked(model, tokens, _screened(model, tokens, first, documents)):
+        found[subject.text] += _relations(model, subject, scores)
     return [replace(d, relations=sorted(links)) for d, links in zip(documents, found, strict=True)]
 
 
 def prompted_objects(
-    model: SpanExtractor, texts: Sequence[Units], documents: Sequence[Document]
+    model: SpanExtractor, tokens: TokenBatch, documents: Sequence[Document]
 ) -> list[set[tuple[str, int, int, int]]]:
     """Every span that answers a prompt, entity or not: relation, subject's number and offsets."""
     found: list[set[tuple[str, int, int, int]]] = [set() for _ in documents]
-    for number, subject, scores in _asked(model, map(partial(_subjects, model), texts, documents)):
-        for unit, prompt, extra in np.argwhere(scores > 0).tolist():
-            start = subject.first_unit + unit
-            offsets = texts[number].offsets(start, start + extra + 1)
-            found[number].add((subject.relations[prompt], subject.number, *offsets))
+    for subject, scores in _asked(model, tokens, _subjects(model, tokens, documents)):
+        for token, prompt, extra in np.argwhere(scores > 0).tolist():
+            start = subject.first_token + token
+            offsets = int(tokens.start[start]), int(tokens.end[start + extra])
+            found[subject.text].add((subject.relations[prompt], subject.number, *offsets))
     return found
 
 
-def relation_examples(model: Model, units: Units, document: Document) -> Iterator[Example]:
+def relation_examples(
+    model: Model, tokens: TokenBatch, documents: Sequence[Document]
+) -> Iterator[Example]:
     """One for each subject that could have an object, whether or not it has."""
     if not isinstance(model, SpanExtractor):
         return
     links = defaultdict(list)
-    for relation in document.relations:
-        links[relation.head].append(relation)
-    for subject in _subjects(model, units, document):
-        answers: list[Answers] = [[] for _ in subject.row.positions]
-        for relation in links[subject.number]:
+    for text, document in enumerate(documents):
+        for relation in document.relations:
+            links[text, relation.head].append(relation)
+    subjects = list(_subjects(model, tokens, documents))
+    for subject, row in zip(subjects, _marked_rows(model, tokens, subjects), strict=True):
+        answers: list[Answers] = [[] for _ in row.positions]
+        for relation in links[subject.text, subject.number]:
             if span := subject.others.get(relation.tail):
                 prompt = subject.relations.index(relation.label)
-                answers[span.start - subject.first_unit].append((prompt, span.end - span.start))
-        yield Example(subject.row, answers, [1.0] * len(answers))
+                answers[span.start - subject.first_token].append((prompt, span.end - span.start))
+        yield Example(row, answers, np.ones(len(answers), np.float32))
 
 
-def add_subjects(model: Model, units: Units, document: Document, targets: list[Answers]) -> None:
+def add_subjects(
+    model: Model, tokens: TokenBatch, documents: Sequence[Document], targets: list[Answers]
+) -> None:
     """Where the entity pass asks which entities head a relation, these are its answers."""
     if isinstance(model, SpanExtractor) and model.prompts.screens:
-        heads = [document.entities[relation.head] for relation in document.relations]
-        for start, end, _ in align_nested(heads, units, model.settings.max_length).spans:
-            targets[start].append((len(model.schema.labels), end - start))
+        heads = [Document(d.text, [d.entities[r.head] for r in d.relations]) for d in documents]
+        for start, end, _ in model.teachable(heads, tokens).rows(model.labels):
+            targets[start].append((len(model.labels), end - start))
 
 
-def _screened_subjects(
-    model: SpanExtractor, units: Units, first: Outcome, document: Document
+def _screened(
+    model: SpanExtractor, tokens: TokenBatch, first: Decoding, documents: Sequence[Document]
 ) -> Iterable[Subject]:
     """The entity pass rules subjects out only if it saw the whole text, and all these entities."""
-    grid, subjects = cast(SpanGrid, first), _subjects(model, units, document)
-    if (
-        model.prompts.screens
-        and len(model.windows(units)) == 1
-        and set(_spans(units, document)) <= set(grid.best)
-    ):
-        floor = model.settings.subject_floor
-        return (one for one in subjects if grid.subject_probability(one.span) >= floor)
-    return subjects
+    subjects = _subjects(model, tokens, documents)
+    if not model.prompts.screens:
+        return subjects
+    seen = first.spans(0.5)
+    seen_best = set(seen[seen.best].rows(model.labels))
+    is_whole = np.diff(tokens.piece_offset[tokens.text_offset]) <= model.window
+    screens = is_whole & [seen_best.issuperset(spans) for spans in _spans(tokens, documents)]
+    heading, floor = first.scores[:, len(model.labels)], model.settings.subject_floor
+    return (
+        one
+        for one in subjects
+        if not screens[one.text]
+        or probabilities(heading[one.span.start, one.span.end - one.span.start - 1]) >= floor
+    )
 
 
-def _spans(units: Units, document: Document) -> list[Span]:
-    return [Span(*units.covering(e.start, e.end), e.label) for e in document.entities]
+def _spans(tokens: TokenBatch, documents: Sequence[Document]) -> list[list[Span]]:
+    ranges = token_ranges([document.entities for document in documents], tokens)
+    edges = zip(*(column.tolist() for column in ranges), strict=True)
+    return [[Span(*next(edges), e.label) for e in document.entities] for document in documents]
 
 
 def _asked(
-    model: SpanExtractor, by_text: Iterable[Iterable[Subject]]
-) -> Iterator[tuple[int, Subject, Scores]]:
-    waiting = ((number, subject) for number, subjects in enumerate(by_text) for subject in subjects)
+    model: SpanExtractor, tokens: TokenBatch, subjects: Iterable[Subject]
+) -> Iterator[tuple[Subject, Floats]]:
+    waiting = iter(subjects)
     while batch := list(islice(waiting, _SUBJECTS_AT_ONCE)):
-        scored = model.score([subject.row for _, subject in batch])
-        yield from ((*asked, scores) for asked, scores in zip(batch, scored, strict=True))
+        yield from zip(batch, model.score(_marked_rows(model, tokens, batch)), strict=True)
 
 
-def _subjects(model: SpanExtractor, units: Units, document: Document) -> Iterator[Subject]:
-    """The document's entities are sorted."""
-    spans = _spans(units, document)
-    starts = [span.start for span in spans]
-    for number, span in enumerate(spans):
-        tails = model.schema.tails.get(span.label)
-        if not tails or span.start >= span.end:
-            continue
-        first, end = range_around(units, span.start, span.end, model.window)
-        wanted = set(chain.from_iterable(tails.values()))
-        others = {
-            n: spans[n]
-            for n in range(bisect_left(starts, first), bisect_left(starts, end))
-            if spans[n].label in wanted
-            and spans[n].start < spans[n].end <= min(end, starts[n] + model.settings.max_length)
-        }
-        if others.keys() - {number}:
-            marked = Span(span.start - first, min(span.end, end) - first, span.label)
-            objects = [Span(s.start - first, s.end - first, s.label) for s in others.values()]
-            row = _marked_row(model, units.pieces[first:end], marked, objects, sorted(tails))
-            yield Subject(number, span, sorted(tails), row, first, others)
+def _subjects(
+    model: SpanExtractor, tokens: TokenBatch, documents: Sequence[Document]
+) -> Iterator[Subject]:
+    """Each document's entities are sorted."""
+    longest = model.settings.max_length
+    for text, spans in enumerate(_spans(tokens, documents)):
+        starts = [span.start for span in spans]
+        for number, span in enumerate(spans):
+            tails = model.schema.tails.get(span.label)
+            if not tails or span.start >= span.end:
+                continue
+            first, end = range_around(tokens, span.start, span.end, model.window)
+            wanted = set(chain.from_iterable(tails.values()))
+            others = {
+                n: spans[n]
+                for n in range(bisect_left(starts, first), bisect_left(starts, end))
+                if spans[n].label in wanted
+                and spans[n].start < spans[n].end <= min(end, starts[n] + longest)
+            }
+            if others.keys() - {number}:
+                marked = span._replace(end=min(span.end, end))
+                yield Subject(text, number, marked, sorted(tails), first, end, others)
 
 
-def _marked_row(
-    model: SpanExtractor,
-    pieces: list[tuple[int, ...]],
-    subject: Span,
-    objects: list[Span],
-    relations: list[str],
-) -> PromptedRow:
+def _marked_rows(
+    model: SpanExtractor, tokens: TokenBatch, subjects: Sequence[Subject]
+) -> list[PromptedRow]:
     """The subject stands between marks that carry its tags, so a namesake is not taken for it."""
-    start, end, _ = subject
-    opening, closing = model.marks
-    tags = [FIRST_TAG_HINT + tag for tag in model.tags.spell(subject)]
-    within, around = tags, [NO_HINT] * len(pieces)
-    if model.settings.mark_objects:
-        within = [MASK_HINT] * len(tags)  # With tags, it would look like one of its objects.
-        path = model.tags.encode(objects, len(pieces))
-        around = [NO_HINT if tag == OUTSIDE else FIRST_TAG_HINT + tag for tag in path]
-    row = model.row(
-        [*pieces[:start], opening, *pieces[start:end], closing, *pieces[end:]],
-        [*around[:start], tags[0], *within, tags[-1], *around[end:]],
-    )
-    del row.positions[end + 1], row.positions[start]  # The marks are no answers.
-    prompts = [len(model.schema.labels) + model.schema.relations.index(r) for r in relations]
-    leads = model.prompts.leads(prompts, list(chain.from_iterable(pieces[start:end])))
-    return replace(row, leads=leads, subject=(start, end - 1))
+    first, end = np.array([(s.first_token, s.end_token) for s in subjects], int).reshape(-1, 2).T
+    edges = offsets_of(end - first)
+
+    def path(of_each: Iterable[Iterable[Span]]) -> np.ndarray:
+        """The tags of all the rows' tokens, one row after another."""
+        placed = [
+            (span.start + shift, span.end + shift, model.labels.index(span.label))
+            for shift, spans in zip((edges[:-1] - first).tolist(), of_each, strict=True)
+            for span in spans
+        ]
+        tags = tag_path(SpanTable.of(*np.array(placed, int).reshape(-1, 3).T), edges[-1])
+        return np.where(tags == OUTSIDE, NO_HINT, FIRST_TAG_HINT + tags)
+
+    hints = own = path([one.span] for one in subjects)
+    if model.settings.mark_objects:  # With tags, the subject would look like one of its objects.
+        hints = np.where(own != NO_HINT, MASK_HINT, path(one.others.values() for one in subjects))
+    rows = model.rows(tokens, first, end, hints)
+    for row, one, shift in zip(rows, subjects, (edges[:-1] - first).tolist(), strict=True):
+        start, last = one.span.start, one.span.end - 1
+        name = tokens.pieces(start, last + 1).tolist()
+        row.subject = start - one.first_token, last - one.first_token
+        place = row.positions[row.subject[0]]
+        _insert(row, place + len(name), model.marks[1], own[last + shift])
+        _insert(row, place, model.marks[0], own[start + shift])
+        prompts = [len(model.labels) + model.schema.relations.index(r) for r in one.relations]
+        row.leads = model.prompts.leads(prompts, name)
+    return rows
 
 
-def _relations(
-    model: SpanExtractor, document: Document, subject: Subject, scores: Scores
-) -> list[Relation]:
-    tails = model.schema.tails[document.entities[subject.number].label]
+def _insert(row: PromptedRow, place: int, ids: Sequence[int], hint: int) -> None:
+    """Pieces that are no token, and so no answer."""
+    mark = np.zeros((len(ids), 4), np.int64)
+    mark[:, ID], mark[:, HINT], mark[:, PRESENT] = ids, hint, 1
+    no_names = np.zeros((len(ids), row.names.shape[1]), np.float32)
+    row.pieces = np.concatenate([row.pieces[:place], mark, row.pieces[place:]])
+    row.names = np.concatenate([row.names[:place], no_names, row.names[place:]])
+    row.positions = row.positions + len(ids) * (row.positions >= place)
+
+
+def _relations(model: SpanExtractor, subject: Subject, scores: Floats) -> list[Relation]:
+    tails = model.schema.tails[subject.span.label]
     likely = []
     for prompt, relation in enumerate(subject.relations):
         for number, (start, end, label) in subject.others.items():
-            log_odds = scores[start - subject.first_unit, prompt, end - start - 1]
+            log_odds = scores[start - subject.first_token, prompt, end - start - 1]
             if log_odds > 0 and label in tails[relation] and number != subject.number:
                 # Where a span has two labels, the object is the one that is more usual here.
                 likely.append((-log_odds, tails[relation].index(label), relation, number))

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from relook.analysis.cases import trace_labelled
+import numpy as np
+
 from relook.document import Document
-from relook.errors import warn
+from relook.errors import RelookError, warn
+from relook.inference.extractor import Extractor
 from relook.inference.folder import Int8Check, read_model_manifest, write_model_manifest
-from relook.inference.loading import load_looks
-from relook.inference.looks import Looks
+from relook.inference.loading import load_extractor
 from relook.metrics import entity_counts, overall_f1, share
-from relook.models.families import load_model
-from relook.models.model import INT8_FILE, Model
+from relook.models.families import INT8_FILE
+from relook.models.model import Model
 from relook.models.rows import Row
 from relook.progress import say
 from relook.settings import TuneSettings
+from relook.tokenization import TokenBatch
 from relook.training.quantisation.export import export_int8
 
 MAX_F1_DROP = 0.003
-_CALIBRATION_PIECES = 6000
-_FEW_UNITS = 2
+_CALIBRATION_PIECES, _MOST_TEXTS = 6000, 1000
+_FEW_TOKENS = 2
 # On a small dev set, a few near ties decide the check, and each rounding tips them differently.
 _ATTEMPTS = 3
 
@@ -42,7 +44,7 @@ def add_int8(
     folder: Path, train: Sequence[Document], dev: Sequence[Document], limits: TuneSettings
 ) -> None:
     """The rounding is fitted to training texts, so that dev is a fair check of it."""
-    manifest, before = read_model_manifest(folder), _measure(load_looks(folder, "fp32"), dev)
+    manifest, before = read_model_manifest(folder), _measure(load_extractor(folder, "fp32"), dev)
     check = None
     for seed in range(_ATTEMPTS):
         try:
@@ -51,7 +53,7 @@ def add_int8(
             cause = str(error).strip().partition("\n")[0][:200]
             warn(f"the encoder cannot be exported to int8 ({cause}). A CPU will use fp32.")
             break
-        after = _measure(load_looks(folder, "int8"), dev)
+        after = _measure(load_extractor(folder, "int8"), dev)
         kept = manifest.precision == "int8" or (
             before.f1 - after.f1 <= MAX_F1_DROP
             and after.precision >= limits.min_precision
@@ -68,38 +70,36 @@ def add_int8(
 
 
 def _export(folder: Path, train: Sequence[Document], seed: int) -> None:
-    looks = load_looks(folder, "fp32")
-    models = {"base": looks.base} | ({"fusion": looks.second.model} if looks.second else {})
-    for name, model in models.items():
+    extractor = load_extractor(folder, "fp32")
+    second = {"fusion": extractor.second.model} if extractor.second else {}
+    texts = [one.text for one in random.Random(seed).sample(train, min(len(train), _MOST_TEXTS))]
+    for name, model in ({"base": extractor.first} | second).items():
         say(f"int8: rounding the weights of the {'first' if name == 'base' else 'second'} look")
-        export_int8(model, _typical_rows(model, train, seed), folder / name / INT8_FILE)
-        _read_any_length(folder / name, hinted=model.label_embedding is not None)
+        export_int8(
+            model, _typical_rows(model, extractor.mark(texts)[0]), folder / name / INT8_FILE
+        )
+    write_model_manifest(folder, read_model_manifest(folder))
+    extractor = load_extractor(folder, "int8")
+    for model in (extractor.first, *([extractor.second.model] if extractor.second else [])):
+        model.read(model.splitter.split(["a", "a " * model.window]))  # Dev may lack such lengths.
 
 
-def _measure(looks: Looks, dev: Sequence[Document]) -> _OnDev:
-    traces = trace_labelled(looks, dev, "int8 check")
-    found, looked_up = zip(*((trace.final, trace.looked_up) for trace in traces), strict=True)
+def _measure(extractor: Extractor, dev: Sequence[Document]) -> _OnDev:
+    found, looked_up = [], 0
+    for trace in extractor.traces(document.text for document in dev):
+        if trace.outage:
+            raise RelookError(f"int8 would be checked on the {trace.outage}")
+        found += trace.documents
+        looked_up += int(trace.proposal.texts_with(trace.questions).sum())
     precision = entity_counts(dev, found).precision
-    return _OnDev(overall_f1(dev, found), precision, share(sum(looked_up), len(dev)))
+    return _OnDev(overall_f1(dev, found), precision, share(looked_up, len(dev)))
 
 
-def _typical_rows(model: Model, corpus: Sequence[Document], seed: int) -> list[Row]:
-    rows: list[Row] = []
-    room = _CALIBRATION_PIECES
-    for document in random.Random(seed).sample(corpus, len(corpus)):
-        units = model.splitter.split(document.text)
-        for window in model.windows(units)[:1]:
-            pieces = units.pieces[window.start : window.end]
-            # A very short text takes a layer's input further, since attention averages less.
-            rows += [model.row(pieces), model.row(pieces[:_FEW_UNITS])]
-            room -= sum(map(len, rows[-2:]))
-        if room <= 0:
-            break
-    return rows
-
-
-def _read_any_length(folder: Path, *, hinted: bool) -> None:
-    """A trace may hold its own input's length as a constant, which dev's lengths need not show."""
-    model = load_model(folder, second_look=hinted, int8=True)
-    piece = (model.framing.unknown_id,)
-    model.score([model.row([piece] * length) for length in (1, min(model.room(0), 1024))])
+def _typical_rows(model: Model, tokens: TokenBatch) -> list[Row]:
+    """A very short text takes a layer's input further, since attention averages less."""
+    start, end = model.windows(tokens).T[:2]
+    is_first = np.isin(start, tokens.text_offset)
+    start, end = start[is_first], end[is_first]
+    ends = np.stack([end, np.minimum(start + _FEW_TOKENS, end)], 1).ravel()
+    rows = model.rows(tokens, start.repeat(2), ends)
+    return rows[: np.cumsum(list(map(len, rows))).searchsorted(_CALIBRATION_PIECES) + 2]

@@ -1,66 +1,67 @@
-"""A model's encoder, and any head that scores each piece alone, to an ONNX file."""
+"""A model's encoder, and a tagger's head with it, to an ONNX file."""
 
+import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor, nn
+from torch.export import Dim
 
 from relook.models.model import Model
 from relook.models.rows import Row
-from relook.models.runtime import HIDDEN, INPUTS, SCORES
+from relook.models.tagger.network import TaggerNetwork
 from relook.training.quantisation.linear import Int8Linear
 from relook.training.quantisation.statistics import typical_inputs
-
-# Long, since some encoders leave out their masks on a short input, and a trace would keep that.
-_TRACED_PIECES = 256
 
 
 def export_int8(model: Model, rows: Sequence[Row], file: Path) -> None:
     """`rows` show what typical input is like. The model is of no use afterwards."""
-    encoding, widths = _Encoding(model).eval(), model.widths
+    network = model.network
+    # The head's last layer is small, and its rounding would go straight into the scores.
     layers = {
         name: module
-        for name, module in model.named_modules()
-        if type(module) is nn.Linear and (name.startswith("encoder.") or module in encoding.inner)
+        for name, module in network.named_modules()
+        if type(module) is nn.Linear and (name.startswith("encoder.") or name == "head.1")
     }
     inputs = typical_inputs(model, layers, rows)
-    model.cpu()
+    network.cpu()
     for name in list(inputs):
-        model.set_submodule(name, Int8Linear(layers[name], inputs.pop(name)))
-    model.encoder.set_input_embeddings(_HalfEmbedding(model.encoder.get_input_embeddings()))
-    model.encoder.set_attn_implementation("eager")
-    shape = (2, min(model.framing.max_pieces, _TRACED_PIECES))
+        network.set_submodule(name, Int8Linear(layers[name], inputs.pop(name)))
+    network.encoder.set_input_embeddings(_HalfEmbedding(network.encoder.get_input_embeddings()))
+    network.encoder.set_attn_implementation("eager")
+    given = {name: torch.zeros(2, 7, dtype=torch.int64) for name in ("ids", "types", "hints")}
+    if model.name_features:
+        given["names"] = torch.zeros(2, 7, model.name_features)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It warns that torchvision is missing.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        # The tracing exporter: the newer one needs another package, and has no `symbolic`.
-        torch.onnx.export(
-            encoding,
-            tuple(torch.zeros(shape, dtype=torch.int64) for _ in INPUTS),
-            str(file),
-            dynamo=False,
+        program = torch.onnx.export(
+            _Encoding(network).eval(),
+            kwargs=given,
+            input_names=list(given),
+            dynamic_shapes={name: {0: Dim.DYNAMIC, 1: Dim.DYNAMIC} for name in given},
             opset_version=20,
-            input_names=list(INPUTS),
-            output_names=[encoding.output],
-            dynamic_axes={name: {0: "rows", 1: "pieces"} for name in (*INPUTS, encoding.output)},
+            verbose=False,
         )
-    graph = onnx.load(file)
-    onnx.helper.set_model_props(graph, {name: str(size) for name, size in widths._asdict().items()})
-    onnx.save(graph, file)
+    assert program
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # They quote this machine's source files.
+    program.model.metadata_props.update({k: str(v) for k, v in network.widths._asdict().items()})
+    program.save(file, external_data=False)
 
 
 class _Encoding(nn.Module):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.model, self.head = model, model.piece_head
-        self.output = SCORES if self.head else HIDDEN
-        # The head's last layer is small, and its rounding would go straight into the scores.
-        self.inner = list(self.head or ())[:-1]
+        self.network = network
 
-    def forward(self, ids: Tensor, types: Tensor, hints: Tensor) -> Tensor:
-        hidden = self.model.hidden_states(ids, types, hints, mask=None)
-        return self.head(hidden) if self.head else hidden
+    def forward(
+        self, ids: Tensor, types: Tensor, hints: Tensor, names: Tensor | None = None
+    ) -> Tensor:
+        hidden = self.network.hidden_states(ids, types, hints, names, present=None)
+        is_tagger = isinstance(self.network, TaggerNetwork)
+        return self.network.logits(hidden, names) if is_tagger else hidden
 
 
 class _HalfEmbedding(nn.Module):

@@ -4,10 +4,9 @@ Its input has a scale that is fixed at export, or one for each piece. With the u
 a whole batch, a text's prediction would depend on the texts beside it.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
+from torch.onnx.ops import symbolic
 
 from relook.training.quantisation.rounding import level_steps, round_with_feedback
 from relook.training.quantisation.statistics import Inputs
@@ -43,8 +42,36 @@ class Int8Linear(nn.Module):
             self.scale = _fixed_scale(inputs.lowest / excess, inputs.highest / excess)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        parts = (inputs * self.damping, self.levels, self.steps, self.bias, self.scale)
-        return _IntegerProduct.apply(*parts)
+        damped = inputs * self.damping
+        if self.scale:
+            return self._product(damped, *self.scale, self.bias)
+        step = damped.abs().amax(-1, keepdim=True).clamp(min=_TINY) / _INPUT_LEVELS
+        return self._product(damped / step, 1.0, _INPUT_LEVELS + 1) * step + self.bias
+
+    def _product(self, values: Tensor, step: float, zero_level: int, *bias: Tensor) -> Tensor:
+        size, zero = torch.tensor(step), torch.tensor(zero_level, dtype=torch.uint8)
+        rounded = symbolic(
+            "QuantizeLinear",
+            [values, size, zero],
+            dtype=torch.uint8,
+            shape=values.shape,
+            version=20,
+        )
+        return symbolic(
+            "com.microsoft::MatMulIntegerToFloat",
+            [
+                rounded,
+                self.levels,
+                size,
+                self.steps,
+                zero,
+                torch.tensor(0, dtype=torch.int8),
+                *bias,
+            ],
+            dtype=torch.float32,
+            shape=(*values.shape[:-1], len(self.steps)),
+            version=1,
+        )
 
 
 def _fixed_scale(lowest: Tensor, highest: Tensor) -> tuple[float, int]:
@@ -52,32 +79,3 @@ def _fixed_scale(lowest: Tensor, highest: Tensor) -> tuple[float, int]:
     low, high = min(lowest.min().item(), 0), max(highest.max().item(), _TINY)
     step = (high - low) / 255
     return step, round(-low / step)
-
-
-class _IntegerProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, inputs: Tensor, levels: Tensor, steps: Tensor, *_: Any) -> Tensor:
-        return inputs.new_zeros(*inputs.shape[:-1], len(steps))
-
-    @staticmethod
-    def symbolic(
-        graph: Any, inputs: Any, levels: Any, steps: Any, bias: Any, scale: tuple[float, int] | None
-    ) -> Any:
-        shape = [*[None] * (inputs.type().dim() - 1), steps.type().sizes()[0]]
-
-        def constant(value: Any, kind: torch.dtype = torch.float32) -> Any:
-            return graph.op("Constant", value_t=torch.tensor(value, dtype=kind))
-
-        def product(values: Any, step: float, zero_level: int, *more: Any) -> Any:
-            size, zero = constant(step), constant(zero_level, torch.uint8)
-            rounded = graph.op("QuantizeLinear", values, size, zero)
-            parts = (rounded, levels, size, steps, zero, constant(0, torch.int8), *more)
-            result = graph.op("com.microsoft::MatMulIntegerToFloat", *parts)
-            return result.setType(inputs.type().with_sizes(shape))
-
-        if scale:
-            return product(inputs, *scale, bias)
-        largest = graph.op("ReduceMax", graph.op("Abs", inputs), constant([-1], torch.int64))
-        step = graph.op("Div", graph.op("Max", largest, constant(_TINY)), constant(_INPUT_LEVELS))
-        unscaled = product(graph.op("Div", inputs, step), 1.0, _INPUT_LEVELS + 1)
-        return graph.op("Add", graph.op("Mul", unscaled, step), bias)

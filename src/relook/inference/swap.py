@@ -1,0 +1,51 @@
+"""The same weights under other knowledge or rules."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from relook.errors import RelookError
+from relook.inference.folder import PRIOR, has_prior, read_model_manifest, write_model
+from relook.inference.name_prior import NamePrior
+from relook.knowledge.folder import NAMES, open_source, read_manifest, write_manifest
+from relook.knowledge.rules import Rule
+
+
+def swap_knowledge(
+    model: Path,
+    out: Path,
+    index: Path | None = None,
+    rules: Sequence[Rule] | None = None,
+    type_labels: Mapping[str, str] | None = None,
+    *,
+    follow: bool = False,
+) -> None:
+    """What is not given stays. With `follow`, it searches whatever the index's alias names."""
+    manifest, has_names = read_model_manifest(model), has_prior(model / PRIOR)
+    if (index or type_labels) and not (has_names or (manifest.looks_up and not type_labels)):
+        raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
+    if index:
+        open_source(index)  # Refuses a damaged one.
+        if has_names and not (index / NAMES).is_dir():
+            raise RelookError(f"{index} has no table of names. Give the knowledge files instead.")
+    if follow and not (index and read_manifest(index).alias):
+        raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
+    if out.exists():
+        raise RelookError(f"{out} exists. Choose a new folder.")
+    if rules is not None:
+        manifest = manifest.model_copy(update={"rules": [rule.to_dict() for rule in rules]})
+    if type_labels:
+        NamePrior.load(model / PRIOR).with_types(type_labels)  # Refuses a label that it lacks.
+        linking = manifest.linking | {"type_labels": manifest.type_labels | dict(type_labels)}
+        manifest = manifest.model_copy(update={"linking": linking})
+    write_model(
+        out,
+        manifest,
+        base=model / "base",
+        fusion=model / "fusion",
+        index=index or model / "index",
+        prior=model / PRIOR,
+        names=(index or model) / NAMES,
+    )
+    if follow and manifest.looks_up and (knowledge := read_manifest(out / "index")).remote:
+        remote = knowledge.remote.model_copy(update={"index": knowledge.alias})
+        write_manifest(out / "index", knowledge.model_copy(update={"remote": remote}))

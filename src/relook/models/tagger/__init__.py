@@ -1,0 +1,1 @@
+"""The tagger: a distribution over BIOES tags for each token."""

@@ -1,1 +1,0 @@
-"""Text to units, pieces and windows, and offsets back."""

@@ -1,1 +1,0 @@
-"""Which parts of a first look are in doubt."""
