@@ -1,5 +1,6 @@
 # The pipeline. `relook stage NAME` runs Relook's stages/NAME.py.
 # artifacts/plan/NAME.json holds a stage's settings, and digests of its code and the users' files.
+# `meta.settings` are settings that only the plan watches, since params.yaml may leave them out.
 # Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
 vars:
   - workspace_format: 3
@@ -23,24 +24,44 @@ stages:
 
   index:
     cmd: relook stage index
+    meta:
+      settings: [knowledge.files, knowledge.format, knowledge.encoding, knowledge.columns,
+                 knowledge.source, knowledge.url, knowledge.index]
     deps: [artifacts/plan/index.json]
-    params: [knowledge]
     outs:
       - artifacts/index: {persist: true}
       - artifacts/logs/index.json: {persist: true}
 
+  match:
+    cmd: relook stage match
+    meta:
+      settings: [encoder.units, fusion.retrieval, fast.swaps]
+    deps: [artifacts/plan/match.json, artifacts/corpus, artifacts/index]
+    params: [task, profile, seed, names]
+    outs: [artifacts/matches, artifacts/logs/match.json]
+
   train_base:
     cmd: relook stage train_base
     meta: {pool: gpu}
-    deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl]
+    deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/corpus/unlabelled.json, artifacts/matches/train.npy, artifacts/matches/dev.npy,
+           artifacts/matches/unlabelled.npy]
     params: [task, seed, encoder, span, train]
     outs: [artifacts/base, artifacts/logs/train_base.json]
+
+  train_control:
+    cmd: relook stage train_control
+    meta: {pool: gpu}
+    deps: [artifacts/plan/train_control.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
+           artifacts/corpus/unlabelled.json, artifacts/matches/control.json]
+    params: [task, seed, encoder, span, train]
+    outs: [artifacts/control, artifacts/logs/train_control.json]
 
   distil:
     cmd: relook stage distil
     meta: {pool: gpu}
     deps: [artifacts/plan/distil.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
-           artifacts/corpus/unlabelled.json, artifacts/base]
+           artifacts/matches, artifacts/base]
     params: [task, profile, seed, encoder, span, train, fast]
     outs: [artifacts/student, artifacts/logs/distil.json]
 
@@ -50,7 +71,7 @@ stages:
       cmd: relook stage train_fold ${item}
       meta: {pool: gpu}
       deps: [artifacts/plan/train_fold.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
-             artifacts/corpus/folds.json]
+             artifacts/corpus/folds.json, artifacts/matches/train.npy, artifacts/matches/dev.npy]
       params: [task, seed, encoder, span, train, jackknife]
       outs: ["artifacts/folds/${item}", "artifacts/logs/train_fold-${item}.json"]
 
@@ -59,7 +80,8 @@ stages:
     do:
       cmd: relook stage sample ${item}
       meta: {pool: gpu}
-      deps: [artifacts/plan/sample.json, artifacts/corpus/train.jsonl, "artifacts/folds/${item}"]
+      deps: [artifacts/plan/sample.json, artifacts/corpus/train.jsonl, "artifacts/folds/${item}",
+             artifacts/matches/train.npy]
       params: [sample]
       outs: ["artifacts/samples/${item}", "artifacts/logs/sample-${item}.json"]
 
@@ -73,23 +95,27 @@ stages:
     cmd: relook stage train_fusion
     meta: {pool: gpu}
     deps: [artifacts/plan/train_fusion.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
-           artifacts/index, artifacts/base, artifacts/retrieved.jsonl]
+           artifacts/index, artifacts/base, artifacts/retrieved.jsonl, artifacts/matches/train.npy,
+           artifacts/matches/prior.json]
     params: [task, seed, encoder, span, train, sample, retrieve, fusion]
     outs: [artifacts/fusion, artifacts/logs/train_fusion.json]
 
   tune:
     cmd: relook stage tune
-    meta: {pool: gpu}
+    meta: {pool: gpu, settings: [knowledge.labels]}
     deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
-           artifacts/student, artifacts/samples, artifacts/fusion]
-    params: [profile, sample, retrieve, fusion, tune]
+           artifacts/student, artifacts/samples, artifacts/fusion, artifacts/matches/prior.json]
+    params: [task, profile, sample, retrieve, fusion, tune]
     outs: [artifacts/tuning.json, artifacts/logs/tune.json]
 
   package:
     cmd: relook stage package
+    meta:
+      settings: [knowledge.labels, knowledge.encoding]
     deps: [artifacts/plan/package.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
-           artifacts/index, artifacts/base, artifacts/student, artifacts/fusion, artifacts/tuning.json]
-    params: [task, profile, sample, retrieve, fusion, tune, package]
+           artifacts/index, artifacts/base, artifacts/student, artifacts/fusion, artifacts/tuning.json,
+           artifacts/matches/prior.json]
+    params: [task, profile, rules, sample, retrieve, fusion, tune, package]
     outs:
       - artifacts/model: {persist: true}
       - artifacts/logs/package.json: {persist: true}
@@ -98,7 +124,7 @@ stages:
     cmd: relook stage evaluate
     meta: {pool: gpu}
     deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
-           artifacts/model]
+           artifacts/model, artifacts/control]
     outs: [artifacts/details.json, artifacts/logs/evaluate.json]
     metrics: [reports/metrics.json]
 

@@ -5,13 +5,13 @@ task: tagger
 profile: full
 seed: 13
 # [] trains the first look alone.
-folds: [0, 1, 2]
+folds: [0, 1]
 
 data:
   train: examples/harbour/train.conll
   dev: examples/harbour/dev.conll
   test: examples/harbour/test.conll
-  # Files of plain text, one text a line, for profile: fast.
+  # Files of plain text, one text a line. The model teaches itself on them.
   unlabelled: []
   # With dev: null, this share of train becomes dev.
   dev_share: 0.1
@@ -25,6 +25,8 @@ data:
   token_column: null
   tag_column: null
   tag_names: null
+  empty_texts: auto
+  unchanged_guesses: auto
 
 knowledge:
   files: [examples/harbour/knowledge.csv]
@@ -34,9 +36,25 @@ knowledge:
   source: embedded
   url: null
   index: relook
+  # Which column is the name, id, type or aliases, where a table's header does not say.
+  columns: {}
+  # Which of the lists' types mean which label, such as {Chain: Restaurant_Name}.
+  labels: {}
+
+names:
+  # The first look reads with the listed names marked.
+  match: true
+  # Also train it with no knowledge, so that the report can say what the knowledge adds.
+  control: true
+
+rules:
+  # Tables of names or patterns that are always, or never, an entity.
+  files: []
 
 encoder:
   name: sentence-transformers/all-MiniLM-L6-v2
+  # A commit on the hub. With null, the one that this machine has is used, and recorded.
+  revision: null
   layers: null
   window: 256
   units: auto
@@ -81,8 +99,8 @@ fast:
 
 # The fold models.
 jackknife:
-  epochs: 4
-  checkpoints: 3
+  epochs: 3
+  checkpoints: 2
 
 sample:
   # marginal, top_k (with paths) or mc_dropout (with passes).
@@ -98,9 +116,9 @@ retrieve:
   hits: 3
 
 fusion:
-  epochs: 6
+  epochs: 1
   knowledge_pieces: 48
-  # false gives the no-knowledge control.
+  # false uses no knowledge anywhere.
   retrieval: true
   label_embedding: true
   alpha: 0.1
@@ -116,7 +134,7 @@ tune:
   min_precision: 0.0
   # How far under the base model's dev F1 profile: fast may stay.
   max_f1_loss: 0.005
-  # How many units on each side of a doubt its base model reads again.
+  # How many tokens on each side of an unsure span its base model reads again.
   context: 16
 
 package:

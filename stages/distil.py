@@ -11,15 +11,24 @@ def main(settings: Settings) -> dict[str, list[float]]:
         if settings.profile != "fast":
             return {}
         # Slow to import, and most runs have left by now.
-        from relook.models.families import load_teacher, new_model
+        from relook.models.families import load_teacher, new_model, save_model
         from relook.pipeline.resuming import resumable
-        from relook.training.distilling import distil, lesson_texts
+        from relook.training.distillation import distil
+        from relook.training.first_look import labelled
+        from relook.training.matches import marked
 
-        corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        encoder = settings.encoder.model_copy(update={"layers": settings.fast.layers})
-        student = new_model(corpus, encoder, settings.span_in_use, seed=settings.seed)
-        texts = lesson_texts(corpus, student.splitter, settings) + read_json(layout.UNLABELLED)
+        teacher, corpus = load_teacher(layout.BASE), read_documents(layout.TRAIN)
+        student = new_model(
+            corpus,
+            settings.encoder.model_copy(update={"layers": settings.fast.layers}),
+            settings.span_in_use,
+            seed=settings.seed,
+            reads_names=teacher.description.reads_names,
+        )
+        taught = labelled(student, corpus, layout.matches("train"))
+        more = marked(student.splitter, read_json(layout.STUDENT_TEXTS), layout.matches("student"))
+        dev = labelled(student, read_documents(layout.DEV), layout.matches("dev"))
         with resumable("distil") as resume:
-            trained = distil(student, load_teacher(layout.BASE), texts, dev, settings, resume)
-            student.save(folder, trained.checkpoints[0].weights)
+            trained = distil(student, teacher, taught, more, dev, settings, resume)
+            save_model(student, folder, trained.checkpoints[0].weights)
     return trained.curves

@@ -2,28 +2,41 @@
 
 from relook.analysis.cases import predict_cases
 from relook.analysis.errors import confusions, examples
-from relook.analysis.figures import measure, reliability
-from relook.inference.loading import load_looks
-from relook.io import read_documents, write_json
+from relook.analysis.figures import against_control, measure, reliability
+from relook.inference.extractor import Extractor
+from relook.inference.loading import load_extractor
+from relook.io import read_documents, read_json, write_json
+from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.settings import Settings
 
 
 def main(settings: Settings) -> None:
-    looks = load_looks(layout.MODEL)
+    extractor = load_extractor(layout.MODEL)
+    has_control = read_json(layout.CONTROL / "training.json")["trained"]
+    control = Extractor(load_model(layout.CONTROL)) if has_control else None
+    relations = bool(extractor.relation_labels)
     metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):
-        if cases := predict_cases(looks, read_documents(file), name):
-            metrics[name] = measure(looks, cases)
+        cases, drawn = predict_cases(extractor, read_documents(file), name)
+        if cases:
+            metrics[name] = measure(extractor, cases, drawn)
+            if control:
+                unaided = control.predict(case.gold.text for case in cases)
+                metrics[name] |= against_control(cases, unaided, relations=relations)
             studies[name] = {
                 "reliability": reliability([c.gold for c in cases], [c.final for c in cases]),
                 "confusions": confusions(cases),
-                **examples(cases, relations=bool(looks.base.relation_labels)),
+                **examples(cases, relations=relations),
             }
             predictions[name] = {
                 "first": [case.first.to_dict()["entities"] for case in cases],
                 "final": [case.final.to_dict()["entities"] for case in cases],
             }
     write_json(layout.METRICS, metrics)
-    details = {"splits": studies, "attention_spans": looks.base.attention_spans}
+    attention = getattr(extractor.first.network, "attention", None)
+    details = {
+        "splits": studies,
+        "attention_spans": attention.spans().tolist() if attention else [],
+    }
     write_json(layout.DETAILS, details | {"predictions": predictions})

@@ -1,7 +1,8 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
 from relook.io import replacing, write_json
-from relook.models.encoder_size import check_encoders
+from relook.knowledge.rule_files import read_rules
+from relook.models.encoder_config import check_encoders, hub_revision
 from relook.pipeline import layout
 from relook.pipeline.plan import plan_stages, rebuild_mark
 from relook.settings import Settings
@@ -11,6 +12,13 @@ def main(settings: Settings) -> None:
     check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
     layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)
+    asked, revision = (
+        [settings.encoder.name, settings.encoder.revision],
+        hub_revision(settings.encoder),
+    )
+    for plan in (plan for plan in plans.values() if "encoder" in plan["settings"]):
+        plan["encoder"] = {"asked": asked, "revision": revision}
+    read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding")
     if settings.knowledge.is_server:
         plans["index"]["rebuild"] = rebuild_mark(settings.knowledge, plans["index"])
     with replacing(layout.PLAN) as folder:

@@ -9,18 +9,16 @@ from relook.knowledge.source import look_up
 from relook.pipeline import layout
 from relook.progress import say
 from relook.settings import Settings
-from relook.uncertainty.questions import Question
 
 
 def main(settings: Settings) -> None:
-    files = [layout.questions(fold) for fold in settings.folds]
-    samples = sorted((s for file in files for s in read_records(file)), key=itemgetter("sentence"))
-    asked = [Question.from_json(sample["question"]).queries for sample in samples]
-    every_query = (query for queries in asked for query in queries)
+    texts = (text for fold in settings.folds for text in read_records(layout.out_of_fold(fold)))
+    asked = [{"number": text["number"], **one} for text in texts for one in text["questions"]]
+    every_query = (query for question in asked for query in question["queries"])
     hits = look_up(open_source(layout.INDEX), every_query, settings.retrieve.hits)
     records = (
-        {**sample, "hits": {query: list(map(asdict, hits[query])) for query in queries}}
-        for sample, queries in zip(samples, asked, strict=True)
+        {**one, "hits": {query: list(map(asdict, hits[query])) for query in one["queries"]}}
+        for one in sorted(asked, key=itemgetter("number"))
     )
     write_records(layout.RETRIEVED, records)
-    say(f"{len(samples):,} questions, {len(hits):,} distinct queries")
+    say(f"{len(asked):,} questions, {len(hits):,} distinct queries")

@@ -77,7 +77,7 @@ def get(
     from relook.pipeline.downloads import UPSTREAM, fetch
 
     preset = find_preset(name)
-    for file in preset.files.values():
+    for file in (*preset.files.values(), *preset.lists):
         print(fetch(file, layout.DATA, copy=copy, mirror=mirror or UPSTREAM))
     print(f"Credit: {preset.credit}.\nLicence: {preset.licence}.")
     print(f"Knowledge: {preset.knowledge_advice}")

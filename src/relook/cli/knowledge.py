@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,7 @@ from relook.json_lines import as_shape
 from relook.knowledge.base import read_entries
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest, knowledge_digest
+from relook.pipeline.params import read_settings
 from relook.pipeline.plan import workspace_settings
 from relook.settings import KnowledgeFormat, KnowledgeSettings, SourceKind
 
@@ -71,18 +73,57 @@ def search(
 
 @app.command()
 def swap(
-    model: Path,
-    directory: Annotated[Path, typer.Argument(metavar="INDEX")],
+    model: str,
     out: Annotated[Path, typer.Option(help="The folder for the new model.")],
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[SOURCE]...", help="An index, or knowledge files."),
+    ] = None,
+    rules: Annotated[
+        list[Path] | None, typer.Option(help="In place of the model's rules; repeatable.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE=LABEL", help="What a type means; repeatable.")
+    ] = None,
+    encoding: options.Encoding = "utf-8",
+    kind: Format = "auto",
     follow: Annotated[bool, typer.Option("--follow", help="Also use each later build.")] = False,
 ) -> None:
-    """Put other knowledge under a trained model, with no training."""
-    from relook.inference.folder import swap_knowledge
-    from relook.inference.loading import load_looks
+    """Put other knowledge or rules under a trained model, with no training.
 
-    load_looks(model)  # Refuses a damaged one.
-    swap_knowledge(model, directory, out, follow=follow)
+    In a workspace, its knowledge.columns and knowledge.labels count too.
+    """
+    from relook.inference.folder import check_sums, read_model_manifest
+    from relook.inference.swap import swap_knowledge
+    from relook.knowledge.folder import build_index
+    from relook.knowledge.rule_files import read_rules
+    from relook.pipeline.mlflow.download import model_folder
+
+    if not (sources or rules or label):
+        raise RelookError("there is nothing to swap in. Name knowledge files, an index or --rules.")
+    folder, files = model_folder(model), [path for path in sources or [] if not path.is_dir()]
+    if len(sources or []) > max(len(files), 1):
+        raise RelookError("an index cannot be joined with other sources. Name the files instead.")
+    check_sums(folder, read_model_manifest(folder))
+    own = read_settings(layout.PARAMS).knowledge if layout.GRAPH.is_file() else KnowledgeSettings()
+    labels = own.labels | dict(_type_and_label(pair) for pair in label or [])
+    with TemporaryDirectory() as scratch:
+        index = Path(scratch, "index") if files else sources[0] if sources else None
+        if index and files:
+            settings = _settings(files, encoding=encoding, format=kind, columns=own.columns)
+            print(build_index(read_entries(settings, "--{}"), index))
+        new_rules = read_rules(rules, encoding, "--encoding") if rules else None
+        swap_knowledge(
+            folder, out, index, new_rules, labels if sources or label else {}, follow=follow
+        )
     print(f"Next: relook predict {out}")
+
+
+def _type_and_label(pair: str) -> tuple[str, str]:
+    kind, _, label = (part.strip() for part in pair.rpartition("="))
+    if not (kind and label):
+        raise RelookError(f"--label is {pair!r}. Write TYPE=LABEL.")
+    return kind, label
 
 
 @app.command()

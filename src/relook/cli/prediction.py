@@ -87,7 +87,7 @@ def _write(
 ) -> int:
     """Gives the exit code."""
     failed = fell_back = answered = False
-    for batch in _as_they_come(inputs, 8 * getattr(extractor, "batch_characters", 8_000)):
+    for batch in _as_they_come(inputs, 8 * extractor.batch_characters):
         records = [record for record in batch if isinstance(record, dict)]
         documents = extractor.predict([record["text"] for record in records], explain=explain)
         for record, document in zip(records, documents, strict=True):

@@ -35,6 +35,13 @@ def init(
     knowledge: Annotated[
         list[Path] | None, typer.Option(help="A file of facts; repeatable.")
     ] = None,
+    rules: Annotated[
+        list[Path] | None, typer.Option(help="Names or patterns to force or bar; repeatable.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(help="Plain text to learn from too; repeatable.")
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="No folds and no second look.")] = False,
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face name or a folder.")] = None,
     task: Annotated[Task | None, typer.Option(help="span for nesting and relations.")] = None,
     paper: Annotated[bool, typer.Option("--paper", help="TURNER as published.")] = False,
@@ -44,20 +51,24 @@ def init(
     token_column: options.TokenColumn = None,
     tag_column: options.TagColumn = None,
     tag_names: options.TagNames = None,
+    empty_texts: options.EmptyTexts = "auto",
+    unchanged_guesses: options.UnchangedGuesses = "auto",
 ) -> None:
     """Make a workspace. With no options, it holds an invented example."""
     from relook.pipeline.workspace import (
+        chosen_changes,
         create_workspace,
         existing,
         own_names,
         preset_changes,
-        usual_encoder,
     )
 
     _refuse_repeats(context)
     if data and not preset:
         raise RelookError("--data says where a preset's files are. Add --preset, or use --train.")
-    reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
+    reading = options.reading(
+        encoding, kind, offsets, token_column, tag_column, tag_names, empty_texts, unchanged_guesses
+    )
     changes = preset_changes(preset, data) if preset else {}
     if task:
         changes = (SPAN_SETTINGS if task == "span" else {}) | changes | {"task": task}
@@ -71,16 +82,20 @@ def init(
         changes["data.train"] = files if len(files) > 1 else files[0]
     splits = {"dev": dev, "test": test}
     changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}
-    if knowledge:
-        changes["knowledge.files"] = [str(existing(path)) for path in knowledge]
+    lists = {"knowledge.files": knowledge, "rules.files": rules, "data.unlabelled": unlabelled}
+    changes |= {key: [str(existing(p)) for p in paths] for key, paths in lists.items() if paths}
     if encoder:
         changes["encoder.name"] = (
             str(existing(Path(encoder))) if Path(encoder).is_dir() else encoder
         )
-    elif train and not preset:
-        changes["encoder.name"] = usual_encoder(train, reading)
     if knowledge and changes.get("folds") == []:
         del changes["folds"]  # The preset goes without a second look only for want of knowledge.
+    if quick:
+        if paper:
+            raise RelookError("--paper is all about the second look, which --quick leaves out.")
+        changes["folds"] = []
+    if train and not preset:
+        changes |= chosen_changes(train, reading, changes)
     create_workspace(directory, changes | own_names(directory))
     if preset and "knowledge.files" not in changes and changes.get("folds") != []:
         print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")

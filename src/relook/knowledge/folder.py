@@ -1,7 +1,8 @@
-"""An index folder: an embedded index, or a note of where the knowledge is served."""
+"""An index folder: the table of names, and an embedded index or a note of where one is served."""
 
 import re
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.elasticsearch.search import ServerIndex
 from relook.knowledge.embedded import EmbeddedIndex, build_embedded
 from relook.knowledge.entries import Entry
+from relook.knowledge.names import NameTableWriter
 from relook.knowledge.outages import CircuitBreaker
 from relook.knowledge.segments import reading
 from relook.knowledge.source import KnowledgeSource
@@ -21,8 +23,9 @@ from relook.progress import counted
 from relook.settings import Section, SourceSettings
 
 INDEX_FORMAT = 1
+NAMES = "names"
 _MANIFEST = "index.json"
-_INDEX_FILE = re.compile(r"\..+|index\.json|meta\.json|[0-9a-f]{32}\..+")
+_INDEX_FILE = re.compile(r"\..+|index\.json|meta\.json|names|[0-9a-f]{32}\..+")
 
 
 class IndexManifest(Section):
@@ -60,10 +63,14 @@ def build_index(
         previous = index_name(folder)
     entries = counted(entries, "entries indexed")
     with replacing(folder) as draft:
+        names = NameTableWriter(draft / NAMES)
+        entries = _noted(entries, names)
         if settings is None or settings.source == "embedded":
             manifest = IndexManifest(subjects=build_embedded(entries, draft))
         else:
             manifest = _build_remote(entries, settings, digest, previous, live, take_over)
+        deque(entries, 0)  # A server that has the index already has read none.
+        names.close()
         write_manifest(draft, manifest)
     return manifest
 
@@ -109,6 +116,12 @@ def index_name(folder: Path) -> str | None:
 
 def write_manifest(folder: Path, manifest: IndexManifest) -> None:
     write_json(folder / _MANIFEST, manifest.model_dump(exclude_none=True))
+
+
+def _noted(entries: Iterable[Entry], names: NameTableWriter) -> Iterator[Entry]:
+    for entry in entries:
+        names.add(entry)
+        yield entry
 
 
 def _is_empty_or_an_index(folder: Path) -> bool:

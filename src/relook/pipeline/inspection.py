@@ -10,8 +10,8 @@ from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.entries import Entry
 from relook.knowledge.terms import fold, without_sense
 from relook.knowledge.web import WebSearch
-from relook.models.encoder_size import check_encoders
-from relook.models.span.schema import find_schema
+from relook.models.encoder_config import check_encoders
+from relook.models.schema import find_schema
 from relook.settings import KnowledgeSettings, Settings
 from relook.training.checks import Splits, label_counts, plain_splitter
 from relook.training.data import load_splits, load_unlabelled
@@ -70,7 +70,7 @@ def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
 def _duration(train: Sequence[Document], unlabelled: Sequence[str], settings: Settings) -> str:
     splitter = plain_splitter(train, settings.encoder)
     some = train[:: len(train) // 1000 + 1]
-    units = sum(len(splitter.split(document.text)) for document in some) * len(train) // len(some)
+    units = len(splitter.split([document.text for document in some])) * len(train) // len(some)
     tails = find_schema(train).tails if settings.task == "span" else {}
     subjects = sum(bool(tails.get(e.label)) for document in train for e in document.entities)
     more = sum(map(len, unlabelled)) / sum(len(document.text) for document in train)

@@ -20,8 +20,14 @@ TEST = CORPUS / "test.jsonl"
 UNLABELLED = CORPUS / "unlabelled.json"  # A list, since DVC warns of an empty file.
 FOLD_OF_SENTENCE = CORPUS / "folds.json"
 INDEX = Path("artifacts/index")
+NAMES = INDEX / "names"
+MATCHES = Path("artifacts/matches")
+PRIOR = MATCHES / "prior.json"
+STUDENT_TEXTS = MATCHES / "student.json"
+CONTROL_WANTED = MATCHES / "control.json"
 CHECKPOINTS = Path("artifacts/checkpoints")
 BASE = Path("artifacts/base")
+CONTROL = Path("artifacts/control")
 STUDENT = Path("artifacts/student")
 FOLDS = Path("artifacts/folds")
 SAMPLES = Path("artifacts/samples")
@@ -47,12 +53,12 @@ def stage_log(stage: str) -> Path:
     return LOGS / f"{stage.replace('@', '-')}.json"
 
 
-def questions(fold: int) -> Path:
-    return SAMPLES / str(fold) / "questions.jsonl"
+def matches(split: str) -> Path:
+    return MATCHES / f"{split}.npy"
 
 
-def guesses(fold: int) -> Path:
-    return SAMPLES / str(fold) / "guesses.jsonl"
+def out_of_fold(fold: int) -> Path:
+    return SAMPLES / str(fold) / "out-of-fold.jsonl"
 
 
 def remove_unlisted_folds(folds: list[int]) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 from relook.errors import RelookError, warn
 from relook.io import replacing_file, to_json
 from relook.pipeline import layout
-from relook.pipeline.params import changed_params, read_settings, read_yaml, value_at, yaml_text
-from relook.pipeline.stages import own_stages, watched_keys
+from relook.pipeline.params import changed_params, read_settings, read_yaml, yaml_text
 from relook.progress import say
 from relook.settings import Settings
 
@@ -25,7 +24,10 @@ def upgrade_workspace() -> bool:
         )
     if _format_of(read_yaml(layout.GRAPH)) == WORKSPACE_FORMAT:
         return False
-    missing = missing_settings(read_settings(layout.PARAMS))
+    settings = read_settings(layout.PARAMS)
+    missing = missing_settings(settings)
+    if "names" in missing and not settings.tune.scorer:  # As `init --paper` wrote: it stays TURNER.
+        missing["names"]["match"] = False
     graph = _upgraded_graph()
     if missing:
         _write(layout.PARAMS, changed_params(layout.PARAMS, missing))
@@ -37,13 +39,8 @@ def upgrade_workspace() -> bool:
 
 def missing_settings(settings: Settings) -> dict[str, Any]:
     """The keys that DVC must find in params.yaml, and would not, with their defaults."""
-    written, values = settings.model_dump(exclude_unset=True), settings.model_dump()
-    missing = {name: value for name, value in values.items() if name not in written}
-    for key in (key for stage in own_stages() for key in watched_keys(stage)):
-        section, _, name = key.partition(".")
-        if name and section in written and name not in written[section]:
-            missing[key] = value_at(values, key)
-    return missing
+    written = settings.model_fields_set
+    return {name: value for name, value in settings.model_dump().items() if name not in written}
 
 
 def _format_of(graph: Any) -> int:

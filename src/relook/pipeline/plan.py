@@ -23,6 +23,7 @@ FILE_SETTINGS = (
     "data.test",
     "data.unlabelled",
     "knowledge.files",
+    "rules.files",
     "encoder.name",
 )
 
@@ -74,6 +75,15 @@ def stage_files(name: str, settings: Settings) -> dict[str, str]:
             elif paths and (key != "encoder.name" or Path(paths).is_dir()):  # Or a hub's name.
                 files[key] = paths
     return files
+
+
+def with_planned_revision(name: str, settings: Settings) -> Settings:
+    """All of a run's stages, on any machine, start from the encoder that `plan` found."""
+    file = layout.PLAN / f"{name}.json"
+    planned = read_json(file).get("encoder", {}) if file.is_file() else {}
+    if planned.pop("asked", None) != [settings.encoder.name, settings.encoder.revision]:
+        return settings
+    return settings.model_copy(update={"encoder": settings.encoder.model_copy(update=planned)})
 
 
 def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | None:

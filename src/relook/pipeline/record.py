@@ -21,14 +21,15 @@ _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16", "
 
 
 def describe_run(settings: Settings) -> dict[str, Any]:
-    stages = _stage_logs(settings)
+    stages, manifest = _stage_logs(settings), read_model_manifest(layout.MODEL)
     files = {key: digest for log in stages.values() for key, digest in log.pop("files", {}).items()}
     return {
         "metrics": read_json(layout.METRICS),
         "tuning": read_json(layout.TUNING)["chosen"],
-        "int8": read_model_manifest(layout.MODEL).model_dump()["int8"],
+        "int8": manifest.model_dump()["int8"],
         "params": settings.model_dump(exclude={"tracking"}),
         "data_sha256": files,
+        "encoder_revision": manifest.card.get("encoder_revision"),
         "commit": library_commit(),
         "workspace_commit": _commit(Path.cwd()),
         "hardware": stages["train_base"].pop("hardware"),

@@ -16,7 +16,7 @@ from relook.memory import keep_freed_memory
 from relook.pipeline import layout
 from relook.pipeline.inputs import unchanged_inputs
 from relook.pipeline.migration import upgrade_workspace
-from relook.pipeline.plan import workspace_settings
+from relook.pipeline.plan import with_planned_revision, workspace_settings
 from relook.pipeline.record import hardware
 from relook.pipeline.stages import own_stages, stage_names
 from relook.pipeline.summary import PRINTED_LATER, summary
@@ -78,6 +78,7 @@ def run_stage(name: str, fold: int | None) -> None:
     keep_freed_memory()
     with unchanged_inputs(name, fold, settings) as inputs:
         main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
+        settings = with_planned_revision(name, settings)
         curves = main(settings) if fold is None else main(settings, fold)
     log = {
         "started": started,

@@ -25,4 +25,5 @@ def stage_names(folds: Sequence[int]) -> list[str]:
 
 def watched_keys(name: str) -> list[str]:
     """The sections and dotted keys of params.yaml that a stage rests on."""
-    return list(own_stages()[name].get("params", []))
+    stage = own_stages()[name]
+    return [*stage.get("params", []), *stage.get("meta", {}).get("settings", [])]

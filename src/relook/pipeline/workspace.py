@@ -1,5 +1,6 @@
 """A new workspace: a folder in which `dvc repro` runs the pipeline."""
 
+import math
 import re
 import secrets
 import shutil
@@ -11,10 +12,10 @@ from typing import Any
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
 from relook.pipeline import layout
+from relook.pipeline.defaults import enough_epochs, usual_encoder
 from relook.pipeline.params import changed_params
 from relook.pipeline.presets.catalogue import find_preset
 from relook.settings import ReadingSettings, Settings
-from relook.tokenization import is_unspaced
 
 _FILES = {
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
@@ -32,7 +33,9 @@ def preset_changes(name: str, data: Path | None) -> Changes:
     preset, folder = find_preset(name), existing(data) if data else layout.DATA
     paths = {f"data.{split}": folder / file.path for split, file in preset.files.items()}
     changes: Changes = {key: str(existing(p) if data else p) for key, p in paths.items()}
-    if data and preset.knowledge and (folder / preset.knowledge).is_file():
+    if preset.lists:
+        changes["knowledge.files"] = [str(folder / file.path) for file in preset.lists]
+    elif data and preset.knowledge and (folder / preset.knowledge).is_file():
         changes["knowledge.files"] = [str(folder / preset.knowledge)]
     return changes | preset.settings
 
@@ -44,10 +47,18 @@ def own_names(folder: Path) -> Changes:
     return {"tracking.model": name, "knowledge.index": name}
 
 
-def usual_encoder(train: Sequence[Path], reading: ReadingSettings) -> str:
-    corpora = [read_corpus(file, reading, "--{}") for file in train]
-    chinese = is_unspaced(document.text for corpus in corpora for document in corpus.documents)
-    return "google-bert/bert-base-chinese" if chinese else "google-bert/bert-base-cased"
+def chosen_changes(train: Sequence[Path], reading: ReadingSettings, changes: Changes) -> Changes:
+    """The encoder, unless one is among the changes, and enough epochs. It says why."""
+    documents = [one for file in train for one in read_corpus(file, reading, "--{}").documents]
+    chosen, settings = Changes(), _defaults() | changes
+    if "encoder.name" not in changes:
+        chosen["encoder.name"], kind = usual_encoder(documents)
+        print(f"Encoder: {chosen['encoder.name']}, since the texts are {kind}.")
+    count = len(documents) * (1 if settings["data.dev"] else 1 - settings["data.dev_share"])
+    chosen |= enough_epochs(math.ceil(count), settings)
+    if "train.epochs" in chosen:
+        print(f"Epochs: {chosen['train.epochs']}, so that so few texts still give enough steps.")
+    return chosen
 
 
 def existing(path: Path) -> Path:

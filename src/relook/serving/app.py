@@ -51,7 +51,7 @@ def create_app(
     monitor = Monitor()
     gate = Gate(token, hosts, max_body, max_queue, model.max_characters, monitor)
     batcher = Batcher(model, monitor)
-    card = dict(getattr(model, "card", {}))
+    card = dict(model.card)
     samples = card.pop("samples", [])
     health = Health(batcher, samples)
     fingerprint = hashlib.sha256(to_json([name, card]).encode()).hexdigest()[:12]

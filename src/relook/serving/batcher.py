@@ -80,7 +80,7 @@ class Batcher:
         while await lane.arrival.wait():
             while lane.waiting:
                 lane.idle.clear()
-                await self._run(lane, lane.take(getattr(self._model, "batch_characters", 8_000)))
+                await self._run(lane, lane.take(self._model.batch_characters))
                 lane.idle.set()  # Longer lanes get a pass for each batch here, so none starves.
             lane.arrival.clear()
 

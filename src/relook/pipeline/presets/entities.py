@@ -5,6 +5,7 @@ from dataclasses import replace
 from relook.pipeline.presets.preset import ENGLISH_ADVICE, DataFile, Preset, files_in
 
 PAPER_SETTINGS = {
+    "names.match": False,
     "sample.sampler": "top_k",
     "sample.components": "separate",
     "fusion.swaps": 0,

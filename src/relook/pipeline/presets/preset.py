@@ -28,6 +28,7 @@ class Preset:
     knowledge: str | None  # Used if the data folder has it.
     knowledge_advice: str
     settings: dict[str, Any]
+    lists: tuple[DataFile, ...] = ()  # Knowledge that is published with the corpus.
 
 
 def files_in(folder: str, upstream: str, **splits: tuple[str, str]) -> dict[str, DataFile]:
