@@ -196,8 +196,9 @@ def workspaces(cli, source, admin, tmp_path, monkeypatch, tiny_encoder):
     def run(name, kind):
         enter(name)
         Path("facts.csv").write_text(f"Ashvale,type,{kind}\n")
-        result = repro(tmp_path / name, "index")
-        assert result.code == 0, result.err
+        for stage in ("plan", "index"):
+            result = cli("stage", stage)
+            assert result.code == 0, result.err
         return result
 
     def kinds(pattern=""):
@@ -227,7 +228,9 @@ def test_a_run_leaves_the_alias_and_the_indices_of_others(cli, file, source, wor
     cli(*index, file("Ashvale,type,city\n"))
     city = read_manifest(tmp_path / "newer").remote.index
     cli(*index, file("Ashvale,type,capital\n"))
-    assert workspaces.run("ours", "town").ran == ["plan"]
+    plan = read_json(tmp_path / "ours/artifacts/plan/index.json")
+    workspaces.run("ours", "town")
+    assert read_json(tmp_path / "ours/artifacts/plan/index.json") == plan  # DVC reruns nothing.
     assert workspaces.live() == {"capital"}
     assert workspaces.clean("ours") == {"ship", "town", "city", "capital"}
     live = read_manifest(tmp_path / "newer").remote.index
