@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
@@ -133,8 +133,10 @@ def create_app(
     @app.api_route("/docs", methods=["GET", "HEAD"], include_in_schema=False)
     def docs(request: Request) -> Response:
         headers = {"Content-Security-Policy": _POLICY}
-        values = {"api": api.described(app), "example": api.EXAMPLE, "address": request.base_url}
-        return HTMLResponse(render("api.html", **values), 200, headers)
+        shown = render(
+            "api.html", api=api.described(app), example=api.EXAMPLE, address=request.base_url
+        )
+        return HTMLResponse(shown, 200, headers)
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
     def description() -> Response:
@@ -144,7 +146,7 @@ def create_app(
     @app.get("/health", **api.HEALTH)
     async def condition(offered: _Offered) -> Response:
         """Which model answers, and whether its knowledge source does."""
-        told = {"status": health.status, "model": {"fingerprint": fingerprint}}
+        told: dict[str, Any] = {"status": health.status, "model": {"fingerprint": fingerprint}}
         if gate.trusts(offered):
             told["model"] = identity | {"fingerprint": fingerprint}
             told |= {"detail": health.cause} if health.cause else {}
