@@ -4,7 +4,6 @@ from typing import Any
 
 from prefect import flow
 
-from relook.pipeline.prefect.borrowing import recover_from_a_killed_sweep
 from relook.pipeline.prefect.claim import in_workspace
 from relook.pipeline.prefect.sweep import run_sweep
 
@@ -12,5 +11,4 @@ from relook.pipeline.prefect.sweep import run_sweep
 @flow(name="relook-sweep")
 def sweep(grid: dict[str, list[Any]], workers: bool = True) -> list[dict[str, Any]]:
     with in_workspace():
-        recover_from_a_killed_sweep()
         return run_sweep(grid, workers=workers)

@@ -7,9 +7,9 @@ from relook.errors import RelookError
 from relook.io import write_json
 from relook.pipeline.params import parse_grid, read_yaml
 from relook.pipeline.plan import plan_stage, workspace_settings
-from relook.pipeline.prefect import borrowing, coordinator, worker
+from relook.pipeline.prefect import coordinator, worker
 from relook.pipeline.prefect.claim import in_workspace
-from relook.pipeline.prefect.graph import read_stages
+from relook.pipeline.prefect.graph import inputs_first, read_stages
 from relook.pipeline.prefect.job import _check_plan
 from relook.pipeline.prefect.sweep import grid_points
 from relook.pipeline.workspace import create_workspace
@@ -28,10 +28,11 @@ def test_tasks_come_from_dvc_yaml(workspace):
     graph.write_text(graph.read_text().replace("stages:\n", f"stages:\n{own}"))
     stages = {stage.name: stage for stage in read_stages()}
     assert stages["own"].upstream == ["package"]
-    assert set(stages["sample@1"].upstream) == {"plan", "prepare", "train_fold@1"}
-    assert {name for name, stage in stages.items() if not stage.on_gpu} == {
-        *("plan", "prepare", "index", "retrieve", "package", "report")
-    }
+    assert {"plan", "prepare", "train_fold@1"} <= set(stages["sample@1"].upstream)
+    assert {*stages["sample@1"].upstream} - {*stages["sample@1"].cached_upstream} == {"plan"}
+    assert [stages[name].on_gpu for name in ("own", "sample@1", "package")] == [True, True, False]
+    stages = {stage.name: stage for stage in inputs_first(list(stages.values()))}
+    assert "index" in stages["train_fold@0"].upstream
     order = list(stages)
     assert all(order.index(e) < order.index(s.name) for s in stages.values() for e in s.upstream)
 
@@ -67,19 +68,16 @@ def test_the_coordinator_cannot_run_a_gpu_stage_that_is_not_cached(workspace):
     coordinator._restore(*read_stages())
 
 
-@pytest.mark.parametrize("edit", ["", "# An edit.\n"])
-def test_a_killed_sweep_is_undone_and_no_setting_is_lost(cli, workspace, edit):
-    params = workspace / "params.yaml"
-    original = params.read_text()
-    borrowing.borrow_workspace()
-    borrowing.write_params(original.replace("seed: 13", "seed: 2"))
-    params.write_text(params.read_text() + edit)
-    assert "holds a sweep's settings" in cli("stage", "plan").err
-    borrowing.recover_from_a_killed_sweep()
-    assert (
-        workspace / ("params.before-sweep.yaml" if edit else params.name)
-    ).read_text() == original
-    assert params.read_text().endswith(edit)
+def test_settings_that_a_killed_sweep_of_the_last_release_put_aside_are_named(workspace):
+    kept = workspace / ".dvc/tmp/relook/before-sweep/params.yaml"
+    kept.parent.mkdir(parents=True)
+    kept.write_text("seed: 7")
+    with (
+        pytest.raises(RelookError, match=r"Yours are in .dvc/tmp/relook/before-sweep"),
+        in_workspace(),
+    ):
+        pass
+    assert kept.read_text() == "seed: 7"
 
 
 def test_two_flows_never_share_a_workspace():
@@ -93,6 +91,18 @@ def test_a_gpu_worker_refuses_a_workspace_that_is_not_a_fresh_clone(tmp_path):
     succeed("dvc", "remote", "add", "--default", "store", tmp_path / "store")
     with pytest.raises(RelookError, match="not a fresh clone"):
         worker.run_worker("gpu", "0")
+
+
+def test_a_gpu_worker_needs_its_gpu_unless_it_is_asked_for_the_cpu(workspace, monkeypatch):
+    succeed("dvc", "remote", "add", "--default", "store", workspace / "store")
+    succeed("git", "add", ".")
+    succeed("git", "-c", "user.name=a", "-c", "user.email=a@localhost", "commit", "--message=a")
+    succeed("git", "clone", ".", "../clone")
+    monkeypatch.chdir("../clone")
+    monkeypatch.setattr(worker, "_supervise", lambda _, environment: environment)
+    with pytest.raises(RelookError, match=r"cannot use GPU 99 .* --device cpu"):
+        worker.run_worker("gpu", "99")
+    assert worker.run_worker("gpu", "cpu")["CUDA_VISIBLE_DEVICES"] == ""
 
 
 def test_a_worker_with_other_code_refuses_the_stage(workspace):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from relook.cli.workspaces import _exit_on_signals
 from relook.errors import RelookError
 from relook.io import to_json
 from relook.pipeline import layout
@@ -40,7 +41,7 @@ def _before_prefect_is_imported() -> None:
 def run(local: Local = False) -> None:
     """Run what is stale. With a Prefect server, GPU stages go to its `gpu` pool."""
     workspace_settings()
-    _flow("pipeline")(workers=_has_server() and not local)
+    _run_flow("pipeline", local)
     print(summary())
 
 
@@ -54,7 +55,7 @@ def sweep(
 
     values = parse_grid(grid)
     grid_points(values)  # Refuses a wrong grid before Prefect starts.
-    results = _flow("sweep")(values, workers=_has_server() and not local)
+    results = _run_flow("sweep", local, grid=values)
     for result in results:
         print(to_json(result))
     raise typer.Exit(int(any("error" in result for result in results)))
@@ -76,7 +77,9 @@ def deploy(
 @app.command()
 def worker(
     pool: Literal["control", "gpu"],
-    device: Annotated[str | None, typer.Option(help="This worker's GPU, such as 0.")] = None,
+    device: Annotated[
+        str | None, typer.Option(help="This worker's GPU, such as 0, or cpu.")
+    ] = None,
 ) -> None:
     """Start a worker: `control` in the workspace, `gpu` in a clone of its own."""
     _require_server()
@@ -85,13 +88,16 @@ def worker(
     raise typer.Exit(run_worker(pool, device))
 
 
-def _flow(name: str) -> Any:
+def _run_flow(name: str, local: bool, **parameters: Any) -> Any:
     os.environ["RELOOK_WORKSPACE"] = str(Path.cwd())
-    return runpy.run_path(str(layout.bundled("flows") / f"{name}.py"))[name]
+    flow = runpy.run_path(str(layout.bundled("flows") / f"{name}.py"))[name]
+    with _exit_on_signals():  # Prefect also stops its temporary server only at such an exit.
+        return flow(workers=_has_server() and not local, **parameters)
 
 
 def _has_server() -> bool:
     from prefect import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
     from prefect.settings import get_current_settings
 
     if not get_current_settings().api.url:
@@ -102,6 +108,13 @@ def _has_server() -> bool:
                 f"the Prefect server does not answer ({type(error).__name__}). "
                 "Start it, or check PREFECT_API_URL."
             )
+        try:
+            client.hello()  # The health check needs no password.
+        except PrefectHTTPStatusError as refusal:
+            raise RelookError(
+                f"the Prefect server refuses this client (HTTP {refusal.response.status_code}). "
+                "Set PREFECT_API_AUTH_STRING to its USER:PASSWORD."
+            ) from None
     return True
 
 

@@ -3,32 +3,36 @@
 import shutil
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 from prefect import get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.futures import wait
+from prefect.states import Cancelling, State
 
 from relook.errors import RelookError
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.prefect.commands import dvc
-from relook.pipeline.prefect.graph import Stage, read_stages, require_remote
+from relook.pipeline.prefect.commands import dvc, require_going, stop_commands, stopping
+from relook.pipeline.prefect.graph import Stage, inputs_first, read_stages, require_remote
 from relook.pipeline.prefect.job import describe_job
 
 GPU_DEPLOYMENT = "relook-stage/gpu"
-_RETRY_DELAYS = [5, 60]
+_RETRIES = {
+    "retries": 2,
+    "retry_delay_seconds": [5, 60],
+    "retry_condition_fn": lambda *_, **__: not stopping.is_set(),
+}
 _one_dvc_at_a_time = threading.Lock()
 
 
 def run_stages(*, workers: bool, **environment: str) -> None:
     """With `workers`, GPU stages go to their pool side by side. Otherwise all run here, in turn."""
-    settings = workspace_settings()  # DVC's own messages about params.yaml are less exact.
+    workspace_settings()  # DVC's own messages about params.yaml are less exact.
     stages = read_stages()
-    if settings.profile != "fast":  # Then `distil` trains nothing, and is not worth a worker.
-        stages = [replace(s, on_gpu=False) if s.name == "distil" else s for s in stages]
+    stopping.clear()
     if not workers:
         for stage in stages:
             _run_here.with_options(name=stage.name)(stage, environment)
@@ -36,15 +40,16 @@ def run_stages(*, workers: bool, **environment: str) -> None:
     require_remote()
     _check_the_pool()
     futures: dict[str, Any] = {}
-    for stage in stages:
-        options = {"retries": len(_RETRY_DELAYS), "retry_delay_seconds": _RETRY_DELAYS}
-        step: Any = _run_on_a_worker if stage.on_gpu else _run_here
-        # All files are read before any training, so that a bad one costs no GPU time.
-        earlier = {*stage.upstream, *(futures.keys() & {"index"} if stage.on_gpu else ())}
-        futures[stage.name] = step.with_options(name=stage.name, **options).submit(
-            stage, environment, wait_for=[futures[name] for name in earlier]
-        )
-    wait(list(futures.values()))
+    try:
+        for stage in inputs_first(stages):
+            step: Any = _run_on_a_worker if stage.on_gpu else _run_here
+            futures[stage.name] = step.with_options(name=stage.name, **_RETRIES).submit(
+                stage, environment, wait_for=[futures[name] for name in stage.upstream]
+            )
+        wait(list(futures.values()))
+    except BaseException:  # SIGTERM or Ctrl-C. Prefect would wait for the tasks to finish.
+        stop_commands()
+        raise
     for future in futures.values():
         future.result()
 
@@ -60,6 +65,7 @@ def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
     with _one_dvc_at_a_time:
         with suppress(RelookError):
             return _restore(stage)
+        require_going()
         job = describe_job(stage)
         if job.upstream:
             dvc("push", "--no-run-cache", *job.upstream)
@@ -67,12 +73,11 @@ def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
         GPU_DEPLOYMENT,
         parameters={"job": job.model_dump()},
         flow_run_name=stage.name,
-        poll_interval=1,
+        timeout=0,
     )
-    if not run.state.is_completed():
-        raise RelookError(
-            f"{stage.name} {run.state.name.lower()} on its worker: {run.state.message}"
-        )
+    state = _final_state(run.id)
+    if not state.is_completed():
+        raise RelookError(f"{stage.name} {str(state.name).lower()} on its worker: {state.message}")
     with _one_dvc_at_a_time:
         try:
             return _restore(stage, "--pull")
@@ -81,6 +86,18 @@ def _run_on_a_worker(stage: Stage, environment: dict[str, Any]) -> None:
                 f"a worker finished {stage.name}, but its result is not in the DVC remote. Check "
                 "that both use one remote, and that no setting changed during the run."
             ) from error
+
+
+def _final_state(run: UUID) -> State:
+    """Waits for a worker's run, and cancels it if this flow is stopped."""
+    with get_client(sync_client=True) as client:
+        while not stopping.wait(1):
+            state = client.read_flow_run(run).state
+            if state and state.is_final():
+                return state
+        state = Cancelling(message="Its coordinator was stopped.")
+        client.set_flow_run_state(run, state)
+        return state
 
 
 def _check_the_pool() -> None:

@@ -1,6 +1,6 @@
 """The stages, as DVC reads them from dvc.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dvc.exceptions import DvcException
@@ -15,6 +15,8 @@ from relook.pipeline import layout
 class Stage:
     name: str
     upstream: list[str]
+    # Those of `upstream` whose outputs DVC caches, so that a worker can pull them.
+    cached_upstream: list[str]
     on_gpu: bool
 
 
@@ -23,23 +25,32 @@ def read_stages() -> list[Stage]:
     try:
         with Repo() as repo:
             graph = get_active_graph(repo.index.graph)
-            return [
-                Stage(
-                    stage.addressing,
-                    _upstream(stage, graph),
-                    isinstance(stage.meta, dict) and stage.meta.get("pool") == "gpu",
-                )
-                for stage in plan_repro(graph, list(repo.stage.collect(layout.GRAPH.name)))
-            ]
+            order = plan_repro(graph, list(repo.stage.collect(layout.GRAPH.name)))
+            return [_describe(stage, list(graph.successors(stage))) for stage in order]
     except DvcException as error:
         raise RelookError(f"DVC cannot read the pipeline: {error}") from error
 
 
-def _upstream(stage: Any, graph: Any) -> list[str]:
-    names = [earlier.addressing for earlier in graph.successors(stage)]
-    if stage.addressing == "tune":  # It reads the samples, which an older dvc.yaml does not say.
-        names += [other.addressing for other in graph if other.addressing.startswith("sample@")]
-    return list(dict.fromkeys(names))
+def _describe(stage: Any, upstream: list[Any]) -> Stage:
+    return Stage(
+        stage.addressing,
+        [each.addressing for each in upstream],
+        [each.addressing for each in upstream if any(out.use_cache for out in each.outs)],
+        isinstance(stage.meta, dict) and stage.meta.get("pool") == "gpu",
+    )
+
+
+def inputs_first(stages: list[Stage]) -> list[Stage]:
+    """GPU stages also wait for all that needs no GPU, so that a bad file costs no GPU time."""
+    first: dict[str, Stage] = {}
+    for stage in stages:
+        if not stage.on_gpu and first.keys() >= set(stage.upstream):
+            first[stage.name] = stage
+    return [*first.values()] + [
+        replace(stage, upstream=[*{*stage.upstream, *first}])
+        for stage in stages
+        if stage.name not in first
+    ]
 
 
 def require_remote() -> None:

@@ -1,5 +1,6 @@
 """One stage, handed from the coordinator to a worker."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from relook.pipeline import layout
 from relook.pipeline.plan import plan_stage, workspace_settings
 from relook.pipeline.prefect.commands import dvc, git
 from relook.pipeline.prefect.graph import Stage
+from relook.pipeline.prefect.worker import require_gpu
 
 
 class Job(BaseModel):
@@ -29,7 +31,7 @@ class Job(BaseModel):
 def describe_job(stage: Stage) -> Job:
     return Job(
         stage=stage.name,
-        upstream=[name for name in stage.upstream if name != "plan"],  # DVC does not cache plans.
+        upstream=stage.cached_upstream,
         commit=git("rev-parse", "--verify", "HEAD"),
         params=_text(layout.PARAMS),
         graph=_text(layout.GRAPH),
@@ -39,6 +41,7 @@ def describe_job(stage: Stage) -> Job:
 
 
 def do_job(job: Job) -> None:
+    require_gpu(os.environ)  # A running worker can lose its GPU, as when the driver is upgraded.
     if job.commit and not _check_out(job.commit):
         get_run_logger().warning("This clone cannot fetch %s, and keeps its commit.", job.commit)
     files = {layout.PARAMS: job.params, layout.GRAPH: job.graph, layout.LOCK: job.lock}

@@ -1,30 +1,29 @@
-"""A grid of settings, run in the workspace one point after another and kept as DVC experiments."""
+"""A grid of settings, run one point after another and kept as DVC experiments."""
 
 import math
+import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from prefect import get_run_logger
 
+from relook.analysis.headline import headline
 from relook.errors import RelookError
 from relook.io import read_json
 from relook.pipeline import layout
 from relook.pipeline.experiment import EXPERIMENT
+from relook.pipeline.mlflow.store import LOCAL_STORE
 from relook.pipeline.params import changed_params, check_settings
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.prefect.borrowing import borrow_workspace, return_workspace, write_params
-from relook.pipeline.prefect.commands import dvc, git
+from relook.pipeline.prefect.commands import checked_git, dvc, git
 from relook.pipeline.prefect.coordinator import run_stages
+from relook.pipeline.prefect.scratch import in_scratch_clone
 
 MAX_POINTS = 1000
-# An experiment is a commit, and a service's account may have no name for git.
-_ANY_AUTHOR = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "Relook"), ("EMAIL", "relook@localhost"))
-}
+_SQLITE = "sqlite:///"
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -38,16 +37,16 @@ def run_sweep(grid: Grid, *, workers: bool) -> list[dict[str, Any]]:
             "Run `git add . && git commit`."
         )
     variants = [changed_params(layout.PARAMS, point) for point in points]
-    borrow_workspace()
+    workspace, author = Path.cwd(), _author()
     prefix, results = time.strftime("sweep-%Y%m%d-%H%M%S"), []
-    try:
+    store = os.environ.get("MLFLOW_TRACKING_URI") or LOCAL_STORE
+    with in_scratch_clone(_paths([workspace_settings().model_dump(), points, store])):
         for number, (point, params) in enumerate(zip(points, variants, strict=True), 1):
-            write_params(params)
+            layout.PARAMS.write_text(params, encoding="utf-8")
             name = f"{prefix}-{number}"
             get_run_logger().info("%s of %d: %s", name, len(points), point)
-            results.append({"experiment": name, "settings": point, **_try_point(name, workers)})
-    finally:
-        return_workspace()
+            outcome = _try_point(name, workspace, author, workers)
+            results.append({"experiment": name, "settings": point, **outcome})
     return results
 
 
@@ -66,12 +65,37 @@ def grid_points(grid: Grid) -> list[dict[str, Any]]:
     return points
 
 
-def _try_point(name: str, workers: bool) -> dict[str, Any]:
+def _try_point(name: str, workspace: Path, author: dict[str, str], workers: bool) -> dict[str, Any]:
+    # Checkpoints outlive the clone, so that a killed sweep's training resumes.
+    checkpoints = os.environ.get("RELOOK_CHECKPOINTS") or layout.CHECKPOINTS
+    environment = {EXPERIMENT: name, "RELOOK_CHECKPOINTS": str(workspace / checkpoints)}
     try:
-        run_stages(workers=workers, **{EXPERIMENT: name})
-        named = git("config", "user.name") and git("config", "user.email")
-        dvc("exp", "save", "--name", name, quiet=True, **({} if named else _ANY_AUTHOR))
+        run_stages(workers=workers, **environment)
+        dvc("exp", "save", "--name", name, quiet=True, **author)
+        ref = checked_git("for-each-ref", "--format=%(refname)", f"refs/exps/*/*/{name}")
+        source = checked_git("rev-parse", "--absolute-git-dir")
+        checked_git("-C", str(workspace), "fetch", "--no-tags", source, f"{ref}:{ref}")
     except RelookError as error:
         return {"error": str(error)}
-    dev = read_json(layout.METRICS)["dev"]
-    return {"dev_base_f1": dev["base"]["f1"], "dev_final_f1": dev["final"]["f1"]}
+    figures = headline(read_json(layout.METRICS))
+    return {f"dev_{look}_f1": figures.get(f"dev.{look}.f1") for look in ("base", "final")}
+
+
+def _author() -> dict[str, str]:
+    """An experiment is a commit, and a service's account may have no name for git."""
+    return {
+        f"GIT_{role}_{key}": git("config", f"user.{key}") or fallback
+        for role in ("AUTHOR", "COMMITTER")
+        for key, fallback in (("NAME", "Relook"), ("EMAIL", "relook@localhost"))
+    }
+
+
+def _paths(value: Any) -> Iterator[str]:
+    """The files that settings name. A SQLite store counts even before it exists."""
+    if isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _paths(each)
+    elif isinstance(value, str) and value.startswith(_SQLITE):
+        yield value.removeprefix(_SQLITE).partition("?")[0]
+    elif isinstance(value, str) and os.path.exists(value):  # noqa: PTH110 (Path's can raise.)
+        yield value
