@@ -9,13 +9,14 @@ x-s3: &s3
 x-worker-environment: &worker-environment
   <<: *s3
   PREFECT_API_URL: http://prefect:4200/api
+  PREFECT_API_AUTH_STRING: &prefect-login relook:${PREFECT_PASSWORD:?}
   MLFLOW_TRACKING_URI: http://mlflow:5000
   RELOOK_SEARCH_USER: elastic
   RELOOK_SEARCH_PASSWORD: ${ELASTIC_PASSWORD:?}
   RELOOK_CHECKPOINTS: /checkpoints
 
 x-worker: &worker
-  build: {context: .., dockerfile: infra/worker.Dockerfile}
+  build: &worker-image {context: .., dockerfile: infra/worker.Dockerfile}
   user: ${WORKSPACE_OWNER:-1000:1000}
   init: true
   restart: unless-stopped
@@ -23,7 +24,7 @@ x-worker: &worker
   depends_on:
     elasticsearch: {condition: service_healthy}
     prefect: {condition: service_healthy}
-    s3: {condition: service_started}
+    bucket: {condition: service_completed_successfully}
 
 x-gpu-worker: &gpu-worker
   <<: *worker
@@ -63,21 +64,39 @@ services:
   s3:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    command: [server, -s3, -dir=/data, -ip.bind=0.0.0.0, -volume.max=0, -master.volumeSizeLimitMB=1024]
+    command: [server, -s3, -dir=/data, -ip=s3, -ip.bind=0.0.0.0, -volume.max=0, -master.volumeSizeLimitMB=1024]
     environment: *s3
     ports: ["127.0.0.1:8333:8333"]
     volumes: ["s3:/data"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      start_period: 2m
+
+  # DVC lists the bucket before it uploads, and SeaweedFS makes none by itself.
+  bucket:
+    build: *worker-image
+    entrypoint: [python, -c, "import s3fs; s3fs.S3FileSystem().makedirs('relook', exist_ok=True)"]
+    environment: *s3
+    depends_on: {s3: {condition: service_healthy}}
 
   prefect:
     image: prefecthq/prefect:3.9.8-python3.11
     restart: unless-stopped
     command: [prefect, server, start, --host, 0.0.0.0]
     environment:
-      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://relook:${POSTGRES_PASSWORD:?}@postgres/prefect
+      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://relook:${POSTGRES_PASSWORD:?}@postgres:5432/prefect
+      # Whoever can call the API can run commands on the workers, and so could any web page.
+      PREFECT_SERVER_API_AUTH_STRING: *prefect-login
+      PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200,http://localhost:4200
+      # A run ends when it loses its lease, so leases must outlast a restart.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
+      PREFECT_HOME: /state
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
       DO_NOT_TRACK: "1"
     ports: ["127.0.0.1:4200:4200"]
+    volumes: ["prefect:/state"]
     depends_on: {postgres: {condition: service_healthy}}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:4200/api/health')"]
@@ -93,7 +112,7 @@ services:
     restart: unless-stopped
     command: [mlflow, server, --host, 0.0.0.0, --artifacts-destination, /artifacts]
     environment:
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://relook:${POSTGRES_PASSWORD:?}@postgres/mlflow
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://relook:${POSTGRES_PASSWORD:?}@postgres:5432/mlflow
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:5000,localhost:5000
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
       MLFLOW_DISABLE_TELEMETRY: "true"
@@ -124,4 +143,4 @@ configs:
       CREATE DATABASE prefect;
       CREATE DATABASE mlflow;
 
-volumes: {postgres: {}, elasticsearch: {}, s3: {}, mlflow: {}, clones: {}, checkpoints: {}}
+volumes: {postgres: {}, elasticsearch: {}, s3: {}, prefect: {}, mlflow: {}, clones: {}, checkpoints: {}}

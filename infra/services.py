@@ -5,6 +5,7 @@ Run it with Relook's Python. Programs, data and logs go into the folder that you
 
 import json
 import os
+import secrets
 import shlex
 import shutil
 import socket
@@ -40,7 +41,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="Its port. 0 leaves it
 def start(
     folder: Folder, opensearch: Port = 19200, prefect: Port = 14200, mlflow: Port = 15000
 ) -> None:
-    """Start the servers, and write their addresses to FOLDER/env."""
+    """Start the servers, and write their addresses and Prefect's password to FOLDER/env."""
     services = [
         ("prefect", prefect, start_prefect, "/api/health"),
         ("mlflow", mlflow, start_mlflow, "/health"),
@@ -57,10 +58,11 @@ def start(
         print(f"{name}: http://127.0.0.1:{port}")
     addresses = {
         "PREFECT_API_URL": prefect and f"http://127.0.0.1:{prefect}/api",
+        "PREFECT_API_AUTH_STRING": prefect and prefect_login(folder),
         "MLFLOW_TRACKING_URI": mlflow and f"http://127.0.0.1:{mlflow}",
     }
     exports = (f"export {name}={address}\n" for name, address in addresses.items() if address)
-    (folder / "env").write_text("".join(exports))
+    write_secret(folder / "env", "".join(exports))
     print(f"Next: source {shlex.quote(str(folder / 'env'))}")
 
 
@@ -68,7 +70,7 @@ def start(
 def workers(
     folder: Folder,
     workspace: Annotated[Path, typer.Argument(exists=True, resolve_path=True)],
-    device: Annotated[list[str], typer.Option(help="A GPU's number; repeat for each worker.")],
+    device: Annotated[list[str], typer.Option(help="A GPU's number, or cpu; one a worker.")],
 ) -> None:
     """Start a control worker in the workspace, and a GPU worker in a clone for each device."""
     if "PREFECT_API_URL" not in os.environ:
@@ -83,9 +85,7 @@ def workers(
             folder, clone.name, [*worker, "gpu", "--device", gpu], cwd=clone
         )
     for name, process in started.items():
-        while running(folder, name) and not any(
-            "prefect" in c.cmdline() for c in process.children()
-        ):
+        while running(folder, name) and not has_started_prefect(process):
             time.sleep(0.2)
         require_running(folder, name)
         print(f"{name}: started; its log is {folder / name}.log")
@@ -110,8 +110,36 @@ def stop(folder: Folder) -> None:
 
 def start_prefect(folder: Path, port: int) -> None:
     command = [PROGRAMS / "prefect", "server", "start", "--host", "127.0.0.1", "--port", port]
-    address = f"http://127.0.0.1:{port}/api"
-    spawn(folder, "prefect", command, PREFECT_HOME=folder / "prefect", PREFECT_API_URL=address)
+    spawn(
+        folder,
+        "prefect",
+        command,
+        PREFECT_HOME=folder / "prefect",
+        PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
+        # compose.yaml gives the reasons for these.
+        PREFECT_SERVER_API_AUTH_STRING=prefect_login(folder),
+        PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS=f"http://127.0.0.1:{port},http://localhost:{port}",
+        PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE="prefect.server.concurrency.lease_storage.filesystem",
+    )
+
+
+def prefect_login(folder: Path) -> str:
+    file = folder / "prefect/login"
+    if not file.exists():
+        write_secret(file, f"relook:{secrets.token_hex(16)}")
+    return file.read_text().strip()
+
+
+def write_secret(file: Path, text: str) -> None:
+    file.touch()
+    file.chmod(0o600)
+    file.write_text(text)
+
+
+def has_started_prefect(worker: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):  # Its checks come and go.
+        return any("prefect" in child.cmdline() for child in worker.children())
+    return False
 
 
 def start_mlflow(folder: Path, port: int) -> None:
@@ -125,11 +153,7 @@ def start_opensearch(folder: Path, port: int) -> None:
     installed, state = folder / "opensearch-program", folder / "opensearch"
     home = installed / "libexec/opensearch"
     if not home.is_dir():
-        conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
-        if conda is None:
-            sys.exit("error: OpenSearch comes from conda-forge. Install micromamba or conda.")
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([conda, "create", "-qy", "-p", installed, *channel, OPENSEARCH], check=True)
+        install(installed, OPENSEARCH)
     for needed in (home / "plugins", state / "tmp"):
         needed.mkdir(exist_ok=True)
     shutil.copytree(home / "config", state / "config", dirs_exist_ok=True)
@@ -146,18 +170,31 @@ def start_opensearch(folder: Path, port: int) -> None:
         "cluster.routing.allocation.disk.threshold_enabled": "false",
     }
     command = [home / "bin/opensearch", *(f"-E{key}={value}" for key, value in settings.items())]
-    if os.geteuid() == 0:  # OpenSearch refuses root.
-        subprocess.run(["chown", "-R", "65534:65534", state], check=True)
-        command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
     spawn(
         folder,
         "opensearch",
-        command,
+        not_as_root(command, state),
         OPENSEARCH_JAVA_HOME=installed / "lib/jvm",
         OPENSEARCH_PATH_CONF=state / "config",
         OPENSEARCH_TMPDIR=state / "tmp",
         OPENSEARCH_JAVA_OPTS=os.environ.get("OPENSEARCH_JAVA_OPTS", "-Xms512m -Xmx512m"),
     )
+
+
+def install(folder: Path, *packages: str) -> None:
+    conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+    if conda is None:
+        sys.exit(f"error: {packages[0]} comes from conda-forge. Install micromamba or conda.")
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    subprocess.run([conda, "create", "-qy", "-p", folder, *channel, *packages], check=True)
+
+
+def not_as_root(command: list, state: Path) -> list:
+    """For a server that refuses root. `state` is the folder that it writes to."""
+    if os.geteuid() != 0:
+        return command
+    subprocess.run(["chown", "-R", "65534:65534", state], check=True)
+    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
 
 
 def spawn(

@@ -7,11 +7,14 @@ import tempfile
 import uuid
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import ROOT, TINY_RUN, loopback, succeed
+from compose import PUBLISHED, SCRIPT, WEED_PORTS, Stack
+from support import TINY_RUN, loopback, succeed
+from toy import commit
 
 from relook.io import replacing_file
 from relook.pipeline.workspace import create_workspace
@@ -28,27 +31,31 @@ def free_ports(count):
 
 
 @contextmanager
-def started(*wanted):
-    # Not under pytest's folder: for root, OpenSearch runs as a user who cannot enter that.
+def services_folder():
+    # Not under pytest's folder: for root, some servers run as a user who cannot enter that.
     with tempfile.TemporaryDirectory(prefix="relook-services-") as scratch:
         folder = Path(scratch)
         folder.chmod(0o755)
-        ports = dict(zip(SERVICES, free_ports(len(SERVICES)), strict=True))
-        script = [sys.executable, ROOT / "infra/services.py"]
         try:
-            options = [f"--{name}={ports[name] if name in wanted else 0}" for name in SERVICES]
-            succeed(*script, "start", folder, *options, OPENSEARCH_JAVA_OPTS=SHORT_LIVED_JAVA)
-            exports = (
-                line.split()[1].split("=") for line in (folder / "env").read_text().splitlines()
-            )
-            yield SimpleNamespace(
-                folder=folder,
-                script=script,
-                search=f"http://127.0.0.1:{ports['opensearch']}",
-                variables=dict(exports),
-            )
+            yield folder
         finally:
-            succeed(*script, "stop", folder)
+            succeed(sys.executable, SCRIPT, "stop", folder)
+
+
+@contextmanager
+def started(*wanted):
+    with services_folder() as folder:
+        ports = dict(zip(SERVICES, free_ports(len(SERVICES)), strict=True))
+        script = [sys.executable, SCRIPT]
+        options = [f"--{name}={ports[name] if name in wanted else 0}" for name in SERVICES]
+        succeed(*script, "start", folder, *options, OPENSEARCH_JAVA_OPTS=SHORT_LIVED_JAVA)
+        exports = (line.split()[1].split("=") for line in (folder / "env").read_text().splitlines())
+        yield SimpleNamespace(
+            folder=folder,
+            script=script,
+            search=f"http://127.0.0.1:{ports['opensearch']}",
+            variables=dict(exports),
+        )
 
 
 @pytest.fixture(scope="session")
@@ -59,8 +66,19 @@ def servers(warm_stages):
 
 
 @pytest.fixture(scope="module")
-def prefect_servers(warm_stages):
-    with started("prefect", "mlflow") as running:
+def prefect_server():
+    with started("prefect") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def stack(warm_stages):
+    """Compose's PostgreSQL, SeaweedFS, Prefect and MLflow."""
+    if not (find_spec("dvc_s3") and find_spec("psycopg2")):
+        pytest.fail("this test needs dvc[s3] and psycopg2-binary. Run `make setup`.", pytrace=False)
+    with services_folder() as folder:
+        running = Stack(folder, free_ports(len(PUBLISHED) + len(WEED_PORTS)))
+        running.up()
         yield running
 
 
@@ -92,17 +110,15 @@ def source(request, servers, proxy):
 
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory, tiny_encoder, warm_stages):
-    def create():
+    def create(remote=None):
         folder = tmp_path_factory.mktemp("workspace")
         # Folds last long enough to be killed in.
         create_workspace(
             folder, {"encoder.name": str(tiny_encoder), **TINY_RUN, "jackknife.epochs": 12}
         )
-        remote = tmp_path_factory.mktemp("remote")
+        remote = remote or tmp_path_factory.mktemp("remote")
         succeed("dvc", "remote", "add", "--default", "store", remote, cwd=folder)
-        succeed("git", "add", ".", cwd=folder)
-        author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-        succeed("git", *author, "commit", "--message", "Start", cwd=folder)
+        commit(folder)
         return folder
 
     return create

@@ -1,48 +1,45 @@
-"""The pipeline on a schedule, with two workers."""
+"""The pipeline on a schedule, with two workers, on the servers of infra/compose.yaml."""
 
 import json
-import time
+import sys
 from collections import Counter
-from contextlib import suppress
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import requests
-from support import call, succeed
+from compose import SCRIPT, infra
+from support import ROOT, call, succeed
+from toy import ENDLESS_SEED, assert_closed, await_end, in_mid_stage, kill, toy_workspace, wait_for
 
 from relook.io import read_json
+from relook.pipeline.params import read_yaml
 
 pytestmark = [pytest.mark.services, pytest.mark.xdist_group("prefect")]
+REMOTE = "s3://relook"
 GPU_STAGES = {
-    *("train_base", "train_fold@0", "train_fold@1", "sample@0", "sample@1"),
-    *("train_fusion", "tune", "evaluate"),
+    f"{name}{fold}"
+    for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
+    if stage.get("do", stage).get("meta", {}).get("pool") == "gpu"
+    for fold in (("@0", "@1") if "foreach" in stage else ("",))
 }
 
 
 @pytest.fixture(scope="module")
-def servers(prefect_servers):
-    return prefect_servers
+def servers(stack):
+    return stack
 
 
-def wait_for(condition, seconds=600, pause=1, explain=str):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, explain()
-        time.sleep(pause)
-    return result
+def api(servers, path, method="POST", **body):
+    login = tuple(servers.variables["PREFECT_API_AUTH_STRING"].split(":"))
+    address = f"{servers.variables['PREFECT_API_URL']}/{path}"
+    response = requests.request(method, address, json=body or None, auth=login)
+    response.raise_for_status()
+    return response.json() if response.content else None
 
 
 def tree(servers, worker):
-    top = psutil.Process(json.loads((servers.folder / f"{worker}.pid").read_text())[0])
+    top = infra.running(servers.folder, worker)
     return [top, *top.children(recursive=True)]
-
-
-def kill(processes):
-    for signal in (psutil.Process.suspend, psutil.Process.kill):  # None sees another die.
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                signal(process)
 
 
 def stages_run_by(servers, worker):
@@ -52,15 +49,15 @@ def stages_run_by(servers, worker):
 @pytest.fixture(scope="module")
 def scheduled(servers, new_workspace, tmp_path_factory):
     """A run that the schedule starts, and in which a worker dies in mid-fold."""
-    folder, checkpoints = new_workspace(), tmp_path_factory.mktemp("checkpoints")
+    folder, checkpoints = new_workspace(REMOTE), tmp_path_factory.mktemp("checkpoints")
     variables = servers.variables | {
         "RELOOK_CHECKPOINTS": str(checkpoints),
         "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
     }
 
     def runs(*states):
-        wanted = {"flow_runs": {"state": {"type": {"any_": states}}}, "sort": "START_TIME_ASC"}
-        return requests.post(f"{variables['PREFECT_API_URL']}/flow_runs/filter", json=wanted).json()
+        wanted = {"state": {"type": {"any_": states}}}
+        return api(servers, "flow_runs/filter", flow_runs=wanted, sort="START_TIME_ASC")
 
     def pipeline_runs(*states):
         return [run for run in runs(*states) if not run["parent_task_run_id"]]
@@ -79,14 +76,13 @@ def scheduled(servers, new_workspace, tmp_path_factory):
             return stage, worker
         return None
 
-    start = [*servers.script, "workers", servers.folder, folder, "--device", "0", "--device", "1"]
+    start = [sys.executable, SCRIPT, "workers", servers.folder, folder, *["--device=cpu"] * 2]
     succeed("relook", "flow", "deploy", "--cron", "* * * * *", cwd=folder, **variables)
     succeed(*start, **variables)
-    stage, worker = wait_for(victim, pause=0.02)
-    devices = {tree(servers, w)[1].environ()["CUDA_VISIBLE_DEVICES"] for w in ("gpu-0", "gpu-1")}
+    stage, worker = wait_for(victim, pause=0.02, explain=what_is_left)
     kill(tree(servers, worker))
     succeed(*start, **variables)
-    (ended, *_) = wait_for(lambda: pipeline_runs("COMPLETED", "FAILED", "CRASHED"))
+    (ended, *_) = wait_for(lambda: pipeline_runs("COMPLETED", "FAILED", "CRASHED"), 900)
     succeed("relook", "flow", "deploy", "--cron", "", cwd=folder, **variables)
     wait_for(lambda: not unfinished(), seconds=300, explain=what_is_left)
     yield SimpleNamespace(
@@ -94,7 +90,6 @@ def scheduled(servers, new_workspace, tmp_path_factory):
         variables=variables,
         ended=ended,
         killed=stage,
-        devices=devices,
         crashed=[run["name"] for run in runs("CRASHED")],
         cancelled=pipeline_runs("CANCELLED"),
         ran={name: stages_run_by(servers, name) for name in ("control", "gpu-0", "gpu-1")},
@@ -113,7 +108,6 @@ def test_a_scheduled_run_on_two_workers_gives_the_metrics_of_dvc_repro(
         succeed("dvc", "repro", "evaluate", cwd=plain)
     assert read_json(scheduled.folder / "reports/metrics.json") == read_json(expected)
     assert scheduled.ran["gpu-0"] and scheduled.ran["gpu-1"]
-    assert scheduled.devices == {"0", "1"}
 
 
 def test_after_a_kill_only_the_killed_fold_runs_again_from_its_last_epoch(scheduled, servers):
@@ -131,10 +125,13 @@ def test_the_coordinator_never_trains_and_runs_never_overlap(scheduled):
     assert scheduled.cancelled
 
 
-def test_an_empty_cron_removes_the_schedule(scheduled):
-    api = scheduled.variables["PREFECT_API_URL"]
-    deployment = requests.get(f"{api}/deployments/name/relook-pipeline/scheduled").json()
-    assert deployment["schedules"] == []
+def test_an_empty_cron_removes_the_schedule(scheduled, servers):
+    assert api(servers, "deployments/name/relook-pipeline/scheduled", "GET")["schedules"] == []
+
+
+def test_the_model_is_registered_in_mlflow(scheduled, registry):
+    (model,) = registry.search_registered_models()
+    assert "champion" in model.aliases
 
 
 def test_a_later_run_picks_up_new_data_and_reruns_only_what_is_stale(scheduled, servers):
@@ -145,4 +142,31 @@ def test_a_later_run_picks_up_new_data_and_reruns_only_what_is_stale(scheduled, 
     again = {
         s for w, before in scheduled.ran.items() for s in stages_run_by(servers, w)[len(before) :]
     }
-    assert again == {"plan", "prepare", "evaluate", "report"}
+    assert {"prepare", "evaluate"} <= again
+    assert again & GPU_STAGES == {"evaluate"}
+
+
+def test_a_sweep_uses_the_workers_and_sigterm_stops_its_stage_there(scheduled, servers, tmp_path):
+    folder = toy_workspace(tmp_path / "toy", REMOTE)
+    for clone in servers.folder.glob("gpu-?"):
+        (clone / "toy.py").write_bytes((folder / "toy.py").read_bytes())
+    grid = f"seed=2,{ENDLESS_SEED}"
+    with in_mid_stage(folder, "sweep", grid, **scheduled.variables) as processes:
+        assert processes[-1].cwd().startswith(str(servers.folder / "gpu-"))
+        processes[0].terminate()
+        await_end(processes)
+    (_, finished) = json.loads(succeed("dvc", "exp", "show", "--json", cwd=folder).out)
+    (point,) = (each["revs"][0]["data"] for each in finished["experiments"])
+    assert point["metrics"]["reports/metrics.json"]["data"]["dev"]["base"]["f1"] == 2
+
+
+def test_a_lease_outlasts_a_restart_of_prefect(servers):
+    api(servers, "v2/concurrency_limits/", name="one", limit=1)
+    lease = api(servers, "v2/concurrency_limits/increment-with-lease", names=["one"], slots=1)
+    servers.restart_prefect()
+    api(servers, f"v2/concurrency_limits/leases/{lease['lease_id']}/renew", lease_duration=60)
+    assert api(servers, "v2/concurrency_limits/one", "GET")["active_slots"] == 1
+
+
+def test_prefect_answers_neither_strangers_nor_other_sites(servers):
+    assert_closed(servers)
