@@ -11,6 +11,7 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 from support import CASES, marked
+from workbooks import workbook
 
 SENTENCES = [
     [("Orrin", "B-PER"), ("Feld", "I-PER"), (",", "O"), ("of", "O"), ("Ashvale", "B-LOC")],
@@ -79,6 +80,12 @@ FORMS = {
     "as Excel writes": PLAIN.replace(",", '","'),
     "ids after the tags": written("{word}\t{tag}\ts{s}", between=""),
     "ids under any heading": "Satz;Word;Tag\n" + written("S{s};{word};{tag}", between=""),
+    "an empty row after each": "sentence,word,tag\n\n"
+    + written('{s},"{word}",{tag}', between="", end="\r\r\n"),
+    "a stray empty row": written("{s}\t{word}\t{tag}", between="").replace("\n", "\n\n", 1),
+    "document ids and empty rows": written("d1\t{word}\t{tag}"),
+    "unknown headings": "Satz;Wort;Art\n"
+    + re.sub("[BI]-", "", written("{s};{word};{tag}", between="")),
     "token numbers alone": written("{n} {word} {tag}", between=""),
     "joined with a BOM": written("{word} {tag}", above="\ufeff", between=""),
     "joined with a header": written("{word} {tag}", above="word tag\n", between=""),
@@ -91,6 +98,7 @@ FORMS = {
     "flat parquet": parquet_of(
         dict(zip(("id", "word", "tag"), zip(*ROWS, strict=True), strict=True))
     ),
+    "workbook": workbook({"Sheet1": [["Word", "Tag"], *SENTENCES[0], [], *SENTENCES[1]]}),
     "gzip": gzip.compress(PLAIN.encode()),
     "xz": lzma.compress(PLAIN.encode()),
     "bzip2": bz2.compress(PLAIN.encode()),
@@ -127,8 +135,10 @@ def test_two_tag_columns_need_a_choice(cli, file):
         ("a b\tO O\nc d e\tO B-PER\nf g\tO O\n", "line 2: 3 tokens but 2 tags"),
         ("text,label\nFog closed the port,weather\nFeld left at dawn,other\n", "whole texts"),
         ("tokens,ner_tags\n\"['a', 'b']\",\"[1, 0]\"\n", "--tag-names"),
+        ("Orrin NNP\nleft VBD\n- -\nnow RB\n", 'line 1: "NNP" in column 2'),
+        ("1\tOrrin\t_\n2\tleft\tSpaceAfter=No\n3\t.\t_\n", 'line 2: "SpaceAfter=No"'),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))

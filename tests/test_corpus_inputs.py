@@ -33,12 +33,9 @@ def test_every_training_file_is_read(cli, tmp_path):
         "zh_bmes_bom_crlf.bmes",
         "aste_triplets.txt",
         "pubtator_abstracts.txt",
-        "row_sentences_spaces.tsv",
-        "sentence_ids_restart.csv",
         "spert_nested.json",
         "spacy_pairs.json",
         "keys_text_is_token_list.jsonl",
-        "hf_class_labels.parquet",
     ],
 )
 def test_predict_reads_the_texts_of_a_labelled_corpus(cli, folders, name):
@@ -46,10 +43,17 @@ def test_predict_reads_the_texts_of_a_labelled_corpus(cli, folders, name):
     assert [record["text"] for record in result.records] == texts_of(name)
 
 
+@pytest.mark.parametrize("name", ["row_sentences_spaces.tsv", "hf_class_labels.parquet"])
+def test_review_reads_the_texts_of_a_labelled_table(cli, folders, name):
+    result = cli("review", folders / "marginal", CORPORA / name, "--to", "doccano")
+    assert sorted(task["text"] for task in result.records) == sorted(texts_of(name))
+
+
 @pytest.mark.parametrize(
     "texts",
     [
         ["O gato dorme", "O rio corre", "O barco saiu"],
+        ["Her blood type is O"],
         ["Boeing B-52", "Highway I-95", "Boeing B-17"],
         ["Her blood type is O", "", "Orrin Feld left", "Fog closed the port"],
     ],

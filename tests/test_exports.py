@@ -104,6 +104,14 @@ EXPORTS = {
         {"text": "No one", "tokens": ["No", "one"], "entities": []},
         {"text": TEXT, "tokens": TOKENS, "entities": [{"start": 0, "end": 10, "type": "PER"}]},
     ],
+    "tokens counted beside a text": [
+        {"text": "No one", "tokens": ["No", "one"], "entities": []},
+        {"text": TEXT, "tokens": TOKENS, "entities": [{"start": "0", "end": 2.0, "label": "PER"}]},
+    ],
+    "triples that count tokens": [
+        {"text": "No one", "tokens": ["No", "one"], "entities": []},
+        {"text": TEXT, "tokens": TOKENS, "entities": [[0, 2, "PER"]]},
+    ],
     "tags in one string": [
         {"Text": "No one", "Labels": "O O"},
         {"Text": TEXT, "Labels": "B-PER I-PER O"},
@@ -276,8 +284,20 @@ def test_a_format_that_is_not_read_is_named(cli, file, name, content, cause):
         ),
         ([{"text": TEXT, "answer": "accept", "_view_id": "ner"}], "a yes or no to one span"),
         ("1|t|Vexolin.\n1\t0\t6\tVexolin\tChemical\tX1\n", "covers 'Vexoli'"),
+        (
+            [
+                {
+                    "text": TEXT,
+                    "tokens": [{"start": 0, "end": 5}],
+                    "spans": [
+                        {"start": 0, "end": 4, "token_start": 0, "token_end": 0, "label": "X"}
+                    ],
+                }
+            ],
+            "covers 'Orri', but the file quotes it as 'Orrin'",
+        ),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))

@@ -107,7 +107,8 @@ def to_document(record: Record, remarks: Remarks) -> Document:
     text = str(record.text)
     if problem := size_problem(text):
         raise RelookError(f"{record.place}: {problem}")
-    trimmed, ids = [], {}
+    trimmed = []
+    ids: dict[Entity, str] = {}
     for start, end, label, _, entry in record.mentions:
         covered = text[start:end]
         name = covered.strip()

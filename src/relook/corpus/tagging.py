@@ -14,7 +14,7 @@ _TAG = re.compile(r"(O\|)*(O|[BIMESLU][-_]\S.*)", re.IGNORECASE | re.ASCII)
 _USUAL = _TAG, r"\g<0>"
 _SUFFIXED = re.compile(r"(\S.*)[-_]([BIMESLU])"), r"\2-\1"
 _UNTYPED = re.compile("[BIMESLU]"), r"\g<0>-ENTITY"
-_BARE = re.compile(r"[^\W\d_]\S*"), r"I-\g<0>"
+_BARE = re.compile(r"[^\W\d_][^\s=]*"), r"I-\g<0>"
 _OUTSIDE_WORDS = {"o", "other", "others", "outside", "out", "none"}
 _OUTSIDE_SIGNS = {"0", "_", "-"}
 _SYNONYMS = {"M": "I", "L": "E", "U": "S"}  # BMES and BILOU
@@ -41,8 +41,12 @@ def find_spelling(sample: Iterable[str], names: Sequence[str]) -> Spelling:
     """How a file writes its tags: B-PER, PER-B, only B, only PER, or numbers with `names`."""
     named = {str(number): name for number, name in enumerate(names)}
     counts = Counter(named.get(tag, tag) for tag in sample)
-    # Beside O, OTHER is a label like any other.
-    stand_ins = [t for t, _ in counts.most_common() if t.lower() in _OUTSIDE_WORDS | _OUTSIDE_SIGNS]
+    # Beside O, OTHER is a label like any other. A rare dash is a part of speech.
+    stand_ins = [
+        tag
+        for tag, count in counts.most_common()
+        if tag.lower() in _OUTSIDE_WORDS or (tag in _OUTSIDE_SIGNS and 3 * count >= counts.total())
+    ]
     outside = "o" if counts["O"] or counts["o"] or not stand_ins else stand_ins[0].lower()
     inside = Counter({tag: count for tag, count in counts.items() if tag.lower() != outside})
 

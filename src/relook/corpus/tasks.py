@@ -93,7 +93,7 @@ def doccano_advice(documents: Iterable[Document], *, relations: bool) -> str:
     return (
         f"Import them as {'JSONL(Relation)' if relations else 'JSONL'} into a sequence labelling "
         "project. "
-        + 'Turn on "Allow overlapping spans" first, or doccano drops nested spans. ' * nested
+        + 'Turn on "Allow overlapping spans" first: some of these spans are nested. ' * nested
         + 'When you export, tick "Export only approved documents".'
     )
 

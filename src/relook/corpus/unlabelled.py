@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from relook.chunks import size_problem
-from relook.corpus.formats.detection import as_records, is_labelled, shown_format
-from relook.corpus.reader import read_corpus
 from relook.errors import RelookError
 from relook.json_lines import Placed, json_values, parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
@@ -19,7 +17,7 @@ from relook.sheets import holds_sheets
 # Broken JSON too, so that it is reported and not tagged as text.
 _JSON_OPENING = re.compile(r"""\s*+(\[?\s*\{\s*["'}]|\[\s*\["|\[\s*$)""")
 _CORPUS_OPENING = re.compile(
-    r"^-DOCSTART-|^# \w+ = |^\S+\|t\||####\[|^\S+(\s\S+){0,3}\s(O|[BIS]-\S+)\s*$|\t(O|[BIS]-\S+)\b"
+    r"^-DOCSTART-|^# \w+ = |^\S+\|t\||####\[|(^\S+( [^\sa-z]+)* |\t)(O|[BIS]-[^\W\d]\S*)\s*$"
 )
 _UTF_16 = re.compile("^\udcff\udcfe|^\udcfe\udcff|\0")
 
@@ -35,6 +33,8 @@ def read_inputs(
 
     `option` is where the user sets the encoding: a flag, or a setting.
     """
+    from relook.corpus.formats.detection import is_labelled  # The readers are slow to import.
+
     name = Path("standard input") if source == STANDARD_INPUT else source
     suffixes = set(map(str.lower, source.suffixes))
     if kind == "auto" and (source.suffix in (".ann", ".spacy") or holds_sheets(source)):
@@ -88,6 +88,8 @@ def _first_value(line: str) -> list[Placed]:
 
 def _is_corpus(values: list[Placed]) -> bool:
     """A record with a `text` is read as it is, so that its other keys are kept."""
+    from relook.corpus.formats.detection import as_records, shown_format
+
     return any(
         isinstance(record, dict) and (shown_format(record) or "entities" in record)
         for _, value in values
@@ -99,6 +101,8 @@ def _is_corpus(values: list[Placed]) -> bool:
 def _corpus_texts(
     name: Path, lines: Iterable[tuple[int, str]] | None, encoding: str, limit: int
 ) -> Iterator[Input]:
+    from relook.corpus.reader import read_corpus
+
     settings = ReadingSettings(encoding=encoding, empty_texts="keep", unchanged_guesses="keep")
     documents = read_corpus(name, settings, "`relook convert --{}`", lines).documents
     for number, document in enumerate(documents, 1):

@@ -13,7 +13,6 @@ from relook.settings import CorpusFormat, ReadingSettings, setting_name
 
 # Where a task for doccano keeps the fingerprints of the guess that it was filled with.
 GUESS_KEY = "relook_guess"
-_SHORTEST_RUN = 5
 _CHANCE = 1e-3
 
 
@@ -62,4 +61,6 @@ def _unlikely_run(records: list[Record], is_suspect: Callable[[Record], bool]) -
     run, count, total = max(runs, key=len, default=[]), sum(map(len, runs)), len(records)
     # In a shuffled file: the places where such a run could start, times its chance at each.
     chance = (total - len(run) + 1) * math.prod((count - n) / (total - n) for n in range(len(run)))
-    return run if len(run) >= _SHORTEST_RUN and (chance < _CHANCE or count == total) else []
+    # Sentences from one document are alike, so a large corpus has longer runs than chance allows.
+    shortest = min(max(5, total // 50), 50)
+    return run if len(run) >= shortest and (chance < _CHANCE or count == total) else []

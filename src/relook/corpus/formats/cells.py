@@ -62,11 +62,12 @@ def trimmed(cells: list[str]) -> list[str]:
 
 def _cells(line: str, separator: str, quotes_are_text: bool) -> list[str]:
     if "\t" in (line if separator == "\t" else line.rstrip()):
-        cells = trimmed(line.split("\t"))
+        cells = line.split("\t")
+        cells = trimmed(cells) if " " in line or not cells[-1].strip() else cells
     elif " -X- _ " in line:  # Label Studio, whose labels may hold spaces.
         cells = trimmed(line.split(" ", 3))
     else:
-        cells = _SPACES.split(line.rstrip()) if line.strip() else []
+        cells = _SPACES.split(filled) if (filled := line.rstrip()) else []
         if len(cells) > 2 and not cells[0]:
             del cells[0]  # Indented.
     if quotes_are_text or '"' not in line:

@@ -38,6 +38,7 @@ class Layout:
     row_is_sentence: bool
     ids: list[int]
     counters: list[int]
+    skips_gaps: bool
 
 
 def find_layout(
@@ -45,7 +46,11 @@ def find_layout(
 ) -> Layout:
     header = _find_header(sample)
     headings = [cell.lower() for cell in header[1]]
-    body = [cells for number, cells in sample if number > header[0] and cells != header[1]]
+    body = [
+        cells
+        for number, cells in sample
+        if number > header[0] and (not cells or cells != header[1])
+    ]
     data = [c for c in body if len(c) > 1 and not c[0].startswith(("#", "-DOCSTART-"))]
     width = len(usual_rows(data)[0]) if data else 2
     columns: list[Column] = list(zip(*(c[:width] for c in data if len(c) >= width), strict=True))
@@ -69,11 +74,22 @@ def find_layout(
 
     others = [n for n in others if n != token]
     has_gaps = any(not cells for cells in body[:-1])
-    ids = _headed(_ID_HEADINGS, headings, others)
+    ids = _headed(_ID_HEADINGS, headings, [*others, *range(width, len(headings))])
     ids += [n for n in others if _names_sentences(columns[n], n < token, has_gaps)]
     counters = [] if has_gaps else [n for n in others if _counts_tokens(columns[n])]
     respell = find_spelling(tags, settings.tag_names or [])
-    return Layout(header, width, token, tag, respell, set(tags), row_is_sentence, ids, counters)
+    return Layout(
+        header,
+        width,
+        token,
+        tag,
+        respell,
+        set(tags),
+        row_is_sentence,
+        ids,
+        counters,
+        _gaps_are_stray(body, ids),
+    )
 
 
 def _headed(patterns: list[str], headings: list[str], among: Sequence[int]) -> list[int]:
@@ -93,6 +109,11 @@ def _find_header(rows: Sequence[Row]) -> Row:
         # One such word may be a token, beside a bare tag or a number.
         recurs = any(other[-1:] == cells[-1:] and other != cells for _, other in rows)
         if len(known) > 1 or (known and not (recurs or names[-1].isdigit() or names[0] == "#")):
+            return number, cells
+        # Under any heading, numbers show that the row above them is none of the data.
+        below = [other for n, other in rows[:50] if n > number and other]
+        is_numbered = len(below) > 2 and all(_NUMBERING.fullmatch(other[0]) for other in below)
+        if is_numbered and len(cells) == len(below[0]) and not re.search(r"\d|#", cells[0]):
             return number, cells
     return -1, []
 
@@ -165,11 +186,23 @@ def _names_sentences(cells: Column, before_tokens: bool, has_gaps: bool) -> bool
     """Ids stand before the tokens, or never come back. A part of speech repeats too."""
     runs = [value for value, _ in groupby(filter(None, cells))]
     like_ids = all(re.search(r"\d| ", value) for value in runs)
-    if _repeats(cells) < 0.5:
-        return False
+    never_return = like_ids and not has_gaps and len(cells) > len(runs) == len(set(runs))
+    in_runs = _repeats(cells) >= 0.5
     if before_tokens:
-        return like_ids or not has_gaps
-    return like_ids and not has_gaps and len(runs) == len(set(runs))
+        return never_return or (in_runs and (like_ids or not has_gaps))
+    return never_return and in_runs
+
+
+def _gaps_are_stray(body: Sequence[list[str]], ids: list[int]) -> bool:
+    """Empty rows end no sentence if one follows every row, or if ids mostly change without one."""
+    pairs = [(above, cells) for above, cells in pairwise(body) if cells]
+    gaps = sum(not above for above, _ in pairs)
+    changes = sum(
+        any(cells[n : n + 1] not in (above[n : n + 1], [""], []) for n in ids)
+        for above, cells in pairs
+        if above
+    )
+    return bool(ids) and (gaps == len(pairs) or changes >= gaps > 0)
 
 
 def _counts_tokens(cells: Column) -> bool:

@@ -25,14 +25,14 @@ def read_columns(
 ) -> list[Record]:
     sample = list(islice(rows, SAMPLE_ROWS))
     layout = find_layout(sample, path, settings, setting)
-    # The header comes again where two files were joined.
-    line, header = layout.header
-    body = ((n, [] if cells == header else cells) for n, cells in chain(sample, rows) if n > line)
+    body = _body(chain(sample, rows), layout)
     if layout.row_is_sentence:
-        keys = {layout.token: "tokens", layout.tag: "tags"}
         values = (
-            (f"{path}, line {number}", {keys[n]: c for n, c in enumerate(cells) if n in keys})
-            for number, cells in body
+            (
+                f"{path}, line {n}",
+                {"tokens": _cell(cells, layout.token), "tags": _cell(cells, layout.tag)},
+            )
+            for n, cells in body
             if cells
         )
         return list(read_tag_lists(values, settings, remarks, setting))
@@ -45,6 +45,20 @@ def read_columns(
     return _without_positions(records)
 
 
+def _body(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
+    """The rows under the header. An empty one ends a sentence."""
+    line, header = layout.header
+    for number, cells in rows:
+        if number > line and (cells or not layout.skips_gaps):
+            # The header comes again where two files were joined.
+            is_break = not cells or cells == header or cells[0].upper().startswith("-DOCSTART-")
+            yield number, [] if is_break else cells
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
+
+
 def _sentences(
     rows: Iterator[Row], layout: Layout, path: Path, setting: str
 ) -> Iterator[tuple[int, list[str], list[str]]]:
@@ -54,8 +68,7 @@ def _sentences(
     tags: list[str] = []
     seen: dict[int, str] = {}
     for number, cells in rows:
-        is_break = not cells or cells[0].upper().startswith("-DOCSTART-")
-        tag = None if is_break else _tag(cells, layout)
+        is_break, tag = not cells, _tag(cells, layout)
         if tag and (layout.ids or layout.counters):
             is_break = _opens_sentence(cells, layout, seen)
         if is_break and tokens:
@@ -87,7 +100,7 @@ def _tag(cells: list[str], layout: Layout) -> str | None:
 
 def _opens_sentence(cells: list[str], layout: Layout, seen: dict[int, str]) -> bool:
     """`seen` keeps the last value of each column of ids, and the first of each that counts."""
-    ids = {n: cells[n] for n in layout.ids if n < len(cells) and cells[n]}
+    ids = {n: cells[n] for n in layout.ids if _cell(cells, n)}
     restarts = [seen.setdefault(n, cells[n]) == cells[n] for n in layout.counters if n < len(cells)]
     is_new = not ids.items() <= seen.items()
     seen.update(ids)

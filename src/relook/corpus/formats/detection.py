@@ -3,16 +3,16 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from relook.corpus.formats.aste import ASTE_LINE
 from relook.corpus.formats.cells import split_rows, split_tags, usual_rows
 from relook.corpus.formats.pubtator import PUBTATOR_TITLE
+from relook.corpus.formats.spans import counts_tokens
 from relook.corpus.formats.tag_lists import TAG_KEYS, TOKEN_KEYS
 from relook.corpus.records import Remarks
-from relook.corpus.tagging import shows_tag
+from relook.corpus.tagging import is_tag, shows_tag
 from relook.errors import RelookError
 from relook.json_lines import Placed
 from relook.lines import line_error
@@ -21,9 +21,10 @@ from relook.settings import CorpusFormat
 Opening = Sequence[tuple[int, str]]
 
 _WRITE_JSON = "Write `text` and `entities` on each line"
+_WEBANNO = "#FORMAT=WebAnno"
 # How a file that is not read opens, what it is, and the remedy.
 _UNREAD = {
-    r"#FORMAT=WebAnno": ("WebAnno TSV", "Export CoNLL 2002 instead"),
+    _WEBANNO: ("WebAnno TSV", "Export CoNLL 2002 instead"),
     r"\s*<(\?xml|!DOCTYPE|[\w:]+( [\w:]+=[^>]*)?>(\s*$|<))": (
         "XML or HTML",
         f"Export CoNLL 2002 or brat instead. Or: {_WRITE_JSON}",
@@ -48,7 +49,7 @@ def line_format(opening: Opening) -> CorpusFormat:
 
 def is_labelled(opening: Opening, path: Path) -> bool:
     """Whether lines that could be plain text are a corpus: most have tags, and some tag is O."""
-    if line_format(opening) != "columns":
+    if line_format(opening) != "columns" or any(_WEBANNO in line for _, line in opening[:1]):
         return True
     rows: list[list[str]] = []
     with suppress(RelookError):
@@ -57,16 +58,20 @@ def is_labelled(opening: Opening, path: Path) -> bool:
     columns = list(zip(*usual_rows(rows), strict=True))
     # A Portuguese sentence may open with O.
     tags_may_lead = len(columns) > 1 and any("\t" in line for _, line in opening)
-    for column in columns[not tags_may_lead :]:
-        tags = [tag for cell in column for tag in split_tags(cell)]
-        has_outside = not {"O", "OTHER"}.isdisjoint(tags)
-        if (
-            has_outside
-            and len(column) > 0.6 * len(rows)
-            and 2 * sum(map(shows_tag, tags)) > len(tags)
-        ):
-            return True
-    return False
+    return any(
+        len(column) > 0.6 * len(rows)
+        and _are_tags([t for cell in column for t in split_tags(cell)])
+        for column in columns[not tags_may_lead :]
+    )
+
+
+def _are_tags(words: Sequence[str]) -> bool:
+    """A list of aircraft has no O, and a line about a blood type is alone."""
+    outside = sum(word.upper() in ("O", "0", "OTHER") for word in words)
+    inside = sum(len(word) > 1 and is_tag(word) for word in words)
+    if inside:
+        return outside > 0 and 2 * (outside + inside) > len(words)
+    return len(words) > 2 and 2 * (words.count("O") + words.count("OTHER")) > len(words)
 
 
 def as_records(values: Sequence[Placed]) -> list[Placed]:
@@ -96,7 +101,9 @@ def json_format(values: Sequence[Placed], remarks: Remarks, setting: str) -> Cor
             remarks.add(
                 values[0][0], f"`entities` is read, and is empty. For {shown}, set {setting}."
             )
-        return "spert" if _counts_tokens(records) else "canonical"
+        return "spert" if counts_tokens(values) else "canonical"
+    if shown == "spacy" and counts_tokens(values):
+        return "spert"
     if shown or "entities" in records[0]:
         return shown or "canonical"
     raise RelookError(
@@ -148,29 +155,3 @@ def _has_tags(record: dict[str, Any], has_tokens: bool) -> bool:
     if not isinstance(tags, list) or not all(isinstance(tag, str | int) for tag in tags):
         return False
     return has_tokens or any(shows_tag(str(tag)) for tag in tags)
-
-
-def _counts_tokens(records: Sequence[dict[str, Any]]) -> bool:
-    """With both `text` and `tokens`, offsets count tokens if as characters they would cut them."""
-    cut = spans = 0
-    within = True
-    for record in records[:1000]:
-        text, tokens = record["text"], record.get("tokens")
-        if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
-            return False
-        edges = {0, *accumulate(len(_packed(token)) for token in tokens)}
-        for entity in record["entities"][:20]:
-            start, end, quote = entity["start"], entity.get("end"), entity.get("text")
-            if not isinstance(start, int) or not isinstance(end, int):
-                return False
-            spans += 1
-            within &= end <= len(tokens)
-            if isinstance(quote, str):
-                cut += _packed(text[start:end]) != _packed(quote)
-            else:
-                cut += not {len(_packed(text[:start])), len(_packed(text[:end]))} <= edges
-    return cut > 0 if within else 2 * cut > spans
-
-
-def _packed(text: str) -> str:
-    return "".join(text.split())

@@ -1,12 +1,14 @@
 """JSON records with a list of spans. The formats differ in their keys, and in how they count."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.formats.tag_lists import TOKEN_KEYS
-from relook.corpus.records import Mention, Record, Remarks, link_by_id
+from relook.corpus.records import Mention, Record, Remarks, fits_quote, link_by_id
 from relook.corpus.unreviewed import GUESS_KEY, fingerprint
 from relook.document import Relation
 from relook.errors import RelookError
@@ -73,6 +75,10 @@ class _Links(BaseModel):
     relations: list[_Link] | None = None
 
 
+class _Answer(BaseModel):
+    answer: Literal["accept", "reject", "ignore"]
+
+
 class _Parsed(NamedTuple):
     place: str
     value: dict[str, Any]
@@ -107,6 +113,29 @@ def read_spans(values: Sequence[Placed], kind: str, remarks: Remarks) -> Iterato
         yield Record(place, text, mentions, relations, unchanged)
 
 
+def counts_tokens(values: Sequence[Placed]) -> bool:
+    """With both `text` and `tokens`, offsets count tokens if as characters they would cut them."""
+    cut = spans = 0
+    within = True
+    for place, value in values[:1000]:
+        tokens = value.get("tokens") if isinstance(value, dict) and "entities" in value else None
+        if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+            return False
+        edges = {0, *accumulate(map(_visible, tokens))}
+        record = _parse(place, value, "canonical", Remarks())
+        text = str(record.text)
+        for m in record.mentions[:20]:
+            spans += 1
+            within &= m.end <= len(tokens)
+            on_edges = {_visible(text[: m.start]), _visible(text[: m.end])} <= edges
+            cut += not (fits_quote(text, m) if m.quote else on_edges)
+    return cut > 0 if within else 2 * cut > spans
+
+
+def _visible(text: str) -> int:
+    return len("".join(text.split()))
+
+
 def _accepted(values: Sequence[Placed], remarks: Remarks) -> Iterator[Placed]:
     """Prodigy's tasks. One with no entities has no `spans`."""
     for place, value in values:
@@ -117,17 +146,17 @@ def _accepted(values: Sequence[Placed], remarks: Remarks) -> Iterator[Placed]:
                 f"{place}: a yes or no to one span does not say what else the text holds. "
                 "Complete the dataset with Prodigy's ner.silver-to-gold."
             )
-        elif value.get("answer", "accept") == "accept":
-            yield place, {"spans": []} | value if "answer" in value else value
+        elif "answer" not in value:
+            yield place, value
+        elif as_shape(_Answer, value, place).answer == "accept":
+            yield place, {"spans": []} | value
         else:
             remarks.add(place, "a task that was rejected or ignored is left out.")
 
 
 def _parse(place: str, value: Any, kind: str, remarks: Remarks) -> _Parsed:
-    keys, counts_tokens, _ = SPAN_FORMATS[kind]
-    text = (
-        as_shape(_Tokens, value, place) if counts_tokens else as_shape(_Text, value, place)
-    ).text
+    keys, has_tokens, _ = SPAN_FORMATS[kind]
+    text = (as_shape(_Tokens, value, place) if has_tokens else as_shape(_Text, value, place)).text
     given = [value[key] for key in keys if key in value]
     if not given:
         raise RelookError(f"{place}: {keys[0]} is missing. Add it.")
@@ -141,14 +170,18 @@ def _parse(place: str, value: Any, kind: str, remarks: Remarks) -> _Parsed:
         span = as_shape(_Span, item, place)
         if isinstance(span.label, int):
             remarks.add(place, "labels are ids. For their names, export as JSONL (Text label).")
-        quote = find_quote(item, text if isinstance(text, str) else " ".join(text))
+        quote = _quote(item, text if isinstance(text, str) else " ".join(text))
+        if kind == "prodigy" and quote is None:
+            with suppress(LookupError, TypeError):  # Its spans name their tokens too.
+                first, last = (value["tokens"][item[key]] for key in ("token_start", "token_end"))
+                quote = str(text)[first["start"] : last["end"]]
         mentions.append(Mention(span.start, span.end, str(span.label), quote, span.kb_id or None))
-        ids.append(span.id if isinstance(span.id, int | str) else None)
+        ids.append(span.id if isinstance(span.id, int | float | str) else None)
     links = as_shape(_Links, value, place).relations or []
     return _Parsed(place, value, text, mentions, ids, links)
 
 
-def find_quote(span: dict[str, Any], text: str) -> str | None:
+def _quote(span: dict[str, Any], text: str) -> str | None:
     sure = [span.get(key) for key in _QUOTE_KEYS]
     has_label = not span.keys().isdisjoint(("label", "type", "entity_type", "entity_group", "tag"))
     doubtful = [span.get(key) for key in _DOUBTFUL_QUOTE_KEYS if has_label]
@@ -158,6 +191,8 @@ def find_quote(span: dict[str, Any], text: str) -> str | None:
 
 def _with_keys(span: Any) -> Any:
     """A span may be [start, end, label], with an id before that or a quote after it."""
+    if isinstance(span, dict):
+        return {key.lower(): field for key, field in span.items()} | span
     if not isinstance(span, list) or len(span) not in (3, 4):
         return span
     has_id = len(span) == 4 and isinstance(span[2], int)

@@ -20,11 +20,15 @@ class _Tagged(BaseModel):
     tags: list[int | str] | str = Field(validation_alias=AliasChoices(*TAG_KEYS))
 
     def lists(self) -> tuple[list[str], list[str]]:
-        tags = split_tags(self.tags) if isinstance(self.tags, str) else list(map(str, self.tags))
+        tags = (
+            split_tags(self.tags)
+            if isinstance(self.tags, str)
+            else [str(tag).strip() for tag in self.tags]
+        )
         if isinstance(self.tokens, list):
             return self.tokens, tags
         # Few of a sentence's bare tags may be O, and then only their number shows the list.
-        tags = tags if len(tags) != 1 else tags[0].split() or tags
+        tags = tags if len(tags) != 1 else tags[0].split()
         return split_tokens(self.tokens, len(tags)), tags
 
 
