@@ -2,7 +2,9 @@
 
 import math
 import random
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +15,13 @@ from relook.models.model import Model
 from relook.models.rows import Example
 from relook.progress import progress_bar, say
 from relook.settings import TrainSettings
-from relook.training.state import Checkpoint, Trained, copy_weights, restore_state, save_state
+from relook.training.state import Trained, copy_weights, restore_state, save_state
 from relook.training.stepper import Stepper
 
 # Changes an example anew each time that it is taught.
 Noise = Callable[[Example, np.random.Generator], Example]
 _STEPS_BETWEEN_CHECKS = 50
+_NEGLIGIBLE_SECONDS = 0.5
 
 
 def train(
@@ -34,8 +37,8 @@ def train(
     storage: torch.dtype = torch.float32,
     resume: Path | None = None,
 ) -> Trained:
-    """The state is saved to `resume` after each epoch. If it is there, training goes on from it."""
-    shuffler, network = random.Random(seed), model.network
+    """The state is saved to `resume` between epochs. If it is there, training goes on from it."""
+    shuffler, network, next_save = random.Random(seed), model.network, 0.0
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
     stepper = Stepper(model, settings, steps)
@@ -65,9 +68,11 @@ def train(
                 news += f", averaged {averaged_f1:.4f}"
                 if averaged_f1 >= f1:
                     best, f1 = stepper.average.module, averaged_f1
-            trained.add(Checkpoint(epoch, f1, copy_weights(best, storage)), mean_loss, keep)
-            if resume and epoch < settings.epochs:
+            trained.add(f1, partial(copy_weights, best, storage), mean_loss, keep)
+            if resume and epoch < settings.epochs and (now := time.monotonic()) >= next_save:
                 save_state(resume, stepper, trained)
+                # On a GPU, saving can take longer than many epochs do.
+                next_save = now + 10 * (time.monotonic() - now - _NEGLIGIBLE_SECONDS)
             say(f"{title}: epoch {epoch}/{settings.epochs}, {news}")
     return trained
 

@@ -1,7 +1,7 @@
 """What training has reached, and how it is saved so that a killed run can go on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,13 +33,16 @@ class Trained:
     def epochs(self) -> int:
         return len(self.curves["loss"])
 
-    def add(self, checkpoint: Checkpoint, loss: float, keep: int) -> None:
+    def add(
+        self, dev_f1: float, weights: Callable[[], dict[str, Tensor]], loss: float, keep: int
+    ) -> None:
+        """The weights are copied only if they are kept."""
         self.curves["loss"].append(loss)
-        self.curves["dev_f1"].append(checkpoint.dev_f1)
-        self.checkpoints.append(checkpoint)
+        self.curves["dev_f1"].append(dev_f1)
         # On a tie the later epoch wins: it has settled more.
-        self.checkpoints.sort(key=lambda kept: (kept.dev_f1, kept.epoch), reverse=True)
-        del self.checkpoints[keep:]
+        if (place := sum(kept.dev_f1 > dev_f1 for kept in self.checkpoints)) < keep:
+            self.checkpoints.insert(place, Checkpoint(self.epochs, dev_f1, weights()))
+            del self.checkpoints[keep:]
 
 
 def copy_weights(model: nn.Module, storage: torch.dtype) -> dict[str, Tensor]:

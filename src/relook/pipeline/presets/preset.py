@@ -1,6 +1,6 @@
 """What a preset holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 ENGLISH_ADVICE = (
@@ -28,7 +28,8 @@ class Preset:
     knowledge: str | None  # Used if the data folder has it.
     knowledge_advice: str
     settings: dict[str, Any]
-    lists: tuple[DataFile, ...] = ()  # Knowledge that is published with the corpus.
+    # Names that are published with the corpus, by type. `data get` joins them as `knowledge`.
+    lists: dict[str, dict[str, DataFile]] = field(default_factory=dict)
 
 
 def files_in(folder: str, upstream: str, **splits: tuple[str, str]) -> dict[str, DataFile]:

@@ -18,14 +18,14 @@ def _preset(files: dict[str, DataFile], credit: str, settings: dict[str, Any]) -
     one_stage = {
         **SPAN_SETTINGS,
         "folds": [],
-        "encoder.name": "google-bert/bert-base-uncased",
+        "encoder.name": "FacebookAI/roberta-base",
         "train.epochs": 8,
         "train.average": True,
     }
     return Preset(files, credit, "none stated", None, ENGLISH_ADVICE, one_stage | settings)
 
 
-def _sentiment(name: str, *, epochs: int = 6, **digests: str) -> Preset:
+def _sentiment(name: str, **digests: str) -> Preset:
     splits = {split: (f"{split}_triplets.txt", digest) for split, digest in digests.items()}
     return _preset(
         files_in(f"aste/{name}", f"{_ASTE}/{name}", **splits),
@@ -33,7 +33,7 @@ def _sentiment(name: str, *, epochs: int = 6, **digests: str) -> Preset:
         "Pontiki et al., SemEval 2014 to 2016",
         {
             "span.prompts": {"POS": "positive", "NEG": "negative", "NEU": "neutral"},
-            "train.epochs": epochs,
+            "train.epochs": 12,
         },
     )
 
@@ -62,7 +62,6 @@ RELATION_PRESETS = {
     ),
     "15res": _sentiment(
         "15res",
-        epochs=8,  # The smallest corpus needs more of them for as many steps.
         train="11c5abe1de8ad284a8d06596a8be45674e0ec153beb161b8378f88f61bf2b5db",
         dev="14b900f7fa7327c479091d3905c3706c72f35f8af825dc2e114da64cf9f8d270",
         test="1079183e82e91cb2e6c93e79826c47230bca9152631fff5c37bac450062c0153",
@@ -87,7 +86,7 @@ RELATION_PRESETS = {
             ),
         ),
         "Gurulingappa et al., J. Biomed. Inform. 2012; folds by Eberts and Ulges, ECAI 2020",
-        {"data.seed": 13, "train.epochs": 3},
+        {"data.seed": 13, "train.epochs": 6},
     ),
     "conll04": _preset(
         _spert_files(
@@ -98,7 +97,6 @@ RELATION_PRESETS = {
         ),
         "Roth and Yih, CoNLL 2004; split by Gupta et al., COLING 2016; Eberts and Ulges, ECAI 2020",
         {
-            "encoder.name": "google-bert/bert-base-cased",
             "encoder.units": "tokens",  # A full stop with no space before it is in the entity.
             "span.subject_floor": 0.005,
             "span.mark_objects": True,
