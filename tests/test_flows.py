@@ -5,9 +5,9 @@ from support import ROOT, change, succeed
 
 from relook.errors import RelookError
 from relook.io import write_json
-from relook.pipeline.params import parse_grid, read_yaml
+from relook.pipeline.params import changed_params, parse_grid, read_yaml
 from relook.pipeline.plan import plan_stage, workspace_settings
-from relook.pipeline.prefect import coordinator, worker
+from relook.pipeline.prefect import coordinator, job, worker
 from relook.pipeline.prefect.claim import in_workspace
 from relook.pipeline.prefect.graph import inputs_first, read_stages
 from relook.pipeline.prefect.job import _check_plan
@@ -103,6 +103,22 @@ def test_a_gpu_worker_needs_its_gpu_unless_it_is_asked_for_the_cpu(workspace, mo
     with pytest.raises(RelookError, match=r"cannot use GPU 99 .* --device cpu"):
         worker.run_worker("gpu", "99")
     assert worker.run_worker("gpu", "cpu")["CUDA_VISIBLE_DEVICES"] == ""
+
+
+@pytest.mark.parametrize("left_over", [[], ["0", "1"]])
+def test_a_worker_holds_the_samples_of_no_fold_that_is_unlisted(workspace, monkeypatch, left_over):
+    for fold in left_over:
+        (workspace / "artifacts/samples" / fold).mkdir(parents=True)
+    graph = (workspace / "dvc.yaml").read_text()
+    params = changed_params(workspace / "params.yaml", {"folds": []})
+    monkeypatch.setattr(job, "dvc", lambda *_: None)
+    monkeypatch.setattr(job, "require_gpu", lambda _: None)
+    job.do_job(
+        job.Job(
+            stage="tune", upstream=[], commit=None, params=params, graph=graph, lock="", plans={}
+        )
+    )
+    assert list((workspace / "artifacts/samples").iterdir()) == []
 
 
 def test_a_worker_with_other_code_refuses_the_stage(workspace):
