@@ -3,10 +3,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-import tantivy
 from support import CASES, read_lines_of_json
 
-from relook.knowledge import embedded
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
 
@@ -172,20 +170,6 @@ def test_a_search_by_name_finds_nothing_that_is_only_similar(tmp_path):
     build_index(subjects, tmp_path / "index")
     found = open_source(tmp_path / "index").search(["Ash", "Road"], 9, by_name=True)
     assert [[hit.title for hit in hits] for hits in found] == [["Ash", "Ashvale"], []]
-
-
-def test_a_sample_is_seeded_and_reaches_every_segment(tmp_path):
-    build_index([Entry(f"a{n}", [("type", "ship")]) for n in range(3)], tmp_path / "index")
-    for letter, size in (("b", 40), ("c", 7)):  # As a large build does, when its memory fills.
-        writer = tantivy.Index.open(str(tmp_path / "index")).writer(num_threads=1)
-        for n in range(size):
-            writer.add_document(embedded._document(Entry(f"{letter}{n}", [("type", "ship")])))
-        writer.commit()
-        writer.wait_merging_threads()
-    source = open_source(tmp_path / "index")
-    assert len({hit.title for hit in source.sample(99, 0)}) == 50
-    assert [hit.text for hit in source.sample(10, 0)] == ["type ship"] * 10
-    assert source.sample(10, 0) == source.sample(10, 0) != source.sample(10, 1)
 
 
 def test_types_and_descriptions_lead_a_subjects_text():

@@ -14,7 +14,6 @@ from support import loopback, marked
 import relook
 from relook.analysis.cases import predict_cases
 from relook.document import Hit
-from relook.inference.loading import load_looks
 from relook.io import read_json, write_json
 from relook.knowledge import outages, web
 from relook.knowledge.source import OutageError, SourceError
@@ -246,5 +245,5 @@ def test_a_refusal_stops_prediction(model, engine):
 
 def test_evaluation_never_falls_back(model, engine):
     engine.replies = [(503, b"", {})] * 99
-    with pytest.raises(SourceError, match="status 503"):
-        predict_cases(load_looks(model), [marked(TEXT)])
+    with pytest.raises(relook.RelookError, match="status 503"):
+        predict_cases(relook.load(model), [marked(TEXT)])

@@ -104,7 +104,9 @@ def _json_part(
     records = Records(settings.columns)
     found = (records.columns(value, place) for place, value in start if isinstance(value, dict))
     columns = list(dict.fromkeys(chain.from_iterable(found))) or [Column("", "name")]
-    if Column("text", "name") in columns and is_prose([str(v.get("text")) for _, v in start]):
+    if Column("text", "name") in columns and is_prose(
+        [str(v.get("text")) for _, v in start if isinstance(v, dict)]
+    ):
         raise RelookError(f"{start[0][0]}: `text` holds sentences, not names. Add a `name`.")
     return Part(str(path), columns, records.entries(chain(start, rest), path))
 
