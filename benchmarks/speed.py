@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -122,8 +123,18 @@ def tuned_pipeline(options: Any) -> Figures:
 
     model, tokenizer = peer_parts(options)
     words = "simple" if options.corpus.startswith("ecommerce") else "first"
-    tagger = transformers.pipeline(
-        "token-classification",
+    is_byte_level = tokenizer.tokenize("a")[0].startswith("\u0120")
+
+    class ByWords(transformers.TokenClassificationPipeline):
+        def gather_pre_entities(self, *given: Any, **named: Any) -> Any:
+            """Left to itself, it takes all between two spaces for one word of such a tokenizer."""
+            pieces = super().gather_pre_entities(*given, **named)
+            for piece in pieces if is_byte_level else ():
+                piece["is_subword"] = not piece["word"].startswith("\u0120")
+            return pieces
+
+    warnings.filterwarnings("ignore", "Tokenizer does not support real words")
+    tagger = ByWords(
         model=model,
         tokenizer=tokenizer,
         aggregation_strategy=words,
