@@ -17,7 +17,11 @@ import torch
 from ruamel.yaml import YAML
 
 from relook.document import Document, Entity, Relation
+from relook.inference.trace import Proposal
+from relook.inference.uncertainty import sample_marginals
+from relook.models.schema import Schema
 from relook.models.tagger.decoding import Lattice
+from relook.tokenization import Splitter
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -64,6 +68,28 @@ def lattice_of(*tokens, labels=("X", "Y")):
         for name, probability in probabilities.items():
             scores[position, names.index(name)] = np.log(probability)
     return Lattice(scores, np.array([0, len(tokens)]))
+
+
+def proposal_of(text, *tokens, splitter=None):
+    """A first look that gave the text's tokens these probabilities, as in `lattice_of`."""
+    lattice, split = lattice_of(*tokens), (splitter or Splitter(kind="words")).split([text])
+    spans = lattice.spans()
+    return Proposal(split, None, lattice, spans, sample_marginals(spans, Schema(["X", "Y"])))
+
+
+def steady(model):
+    """Without dropout."""
+    model.network.eval()
+    return model
+
+
+def loss_of(model, examples, **options):
+    return model.network.loss(**model.network.send(model.lesson(examples, **options)))
+
+
+def rows_of(model, texts):
+    tokens = model.splitter.split(texts)
+    return model.rows(tokens, *model.windows(tokens).T[:2])
 
 
 def environment(**variables):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from support import lattice_of, linked, marked
+from support import linked, marked, proposal_of
 
 import relook
 from relook.analysis.active_learning import DistinctTexts, uncertainty
@@ -15,17 +15,8 @@ from relook.io import document_from
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
 from relook.metrics import entity_items
-from relook.settings import EncoderSettings
-from relook.training.checks import plain_splitter
-from relook.uncertainty.readings import Reading
-from relook.uncertainty.samplers import sample_marginals
 
 SURE, UNSURE, NOTHING = {"S-X": 1}, {"S-X": 0.6, "S-Y": 0.4}, {"O": 1}
-
-
-def reading(text, *units):
-    lattice, splitter = lattice_of(*units), plain_splitter([], EncoderSettings(name=""))
-    return Reading(splitter.split(text), lattice, sample_marginals(lattice))
 
 
 def distinct(texts, unsure=lambda text: []):
@@ -39,7 +30,7 @@ def distinct(texts, unsure=lambda text: []):
 def audited(gold, guessed, **options):
     guesses = [relook.Entity(*span, gold.text[span[0] : span[1]], p) for span, p in guessed.items()]
     document = relook.Document(gold.text, sorted(guesses))
-    record = {"number": 7, "gold": gold.to_dict(), "guesses": document.to_dict()}
+    record = {"number": 7, "gold": gold.to_dict(), "predicted": document.to_dict()}
     found = [suspect.to_dict() for suspect in likeliest_mistakes([record], 9, **options)]
     assert all(suspect["number"] == 7 for suspect in found)
     return [(s["kind"], s["score"], s["suggested"] and s["suggested"]["text"]) for s in found]
@@ -53,8 +44,10 @@ def submitted(tasks):
 
 
 def test_uncertainty_is_expected_errors_over_the_root_of_the_length():
-    assert uncertainty(reading("a b c d", UNSURE, SURE, NOTHING, NOTHING)) == pytest.approx(0.4)
-    assert uncertainty(reading("a", SURE)) == pytest.approx(0)
+    assert uncertainty(proposal_of("a b c d", UNSURE, SURE, NOTHING, NOTHING)) == pytest.approx(
+        [0.4]
+    )
+    assert uncertainty(proposal_of("a", SURE)) == pytest.approx([0])
 
 
 def test_near_duplicates_are_dropped_and_the_first_stays():
@@ -84,9 +77,9 @@ def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_pa
         Entry("Orrin Feld", [("alias", "O. F."), ("alias", "Feld")]),
     ]
     build_index(subjects, tmp_path / "index")
-    names = UnsureNames(0.05)
+    names = UnsureNames(0.05, "XY")
     for name, copies in {"ashvale": 9, "Feld": 9, "Orrin": 1, "MARDEN": 1, "Marden": 2}.items():
-        names.add(reading(f"{name} , Sure", UNSURE, NOTHING, SURE), copies)
+        names.add(proposal_of(f"{name} , Sure", UNSURE, NOTHING, SURE), {f"{name} , Sure": copies})
     assert list(names.missing_from(open_source(tmp_path / "index"))) == [
         {"name": "Marden", "count": 3, "label": "X"},
         {"name": "Orrin", "count": 1, "label": "X"},
@@ -96,9 +89,9 @@ def test_missing_names_are_the_unsure_ones_that_no_title_or_alias_matches(tmp_pa
 def test_part_of_an_alias_or_a_fact_is_no_name(tmp_path):
     facts = [("alias", "Feld, Orrin"), ("description", "a spy; alias Marden")]
     build_index([Entry("O. F.", facts)], tmp_path / "index")
-    names = UnsureNames(0.05)
+    names = UnsureNames(0.05, "XY")
     for name in ("Feld", "Marden"):
-        names.add(reading(name, UNSURE), 1)
+        names.add(proposal_of(name, UNSURE), {name: 1})
     missing = names.missing_from(open_source(tmp_path / "index"))
     assert [one["name"] for one in missing] == ["Feld", "Marden"]
 

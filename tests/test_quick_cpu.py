@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from relook.models.families import new_model
 from relook.settings import EncoderSettings, TrainSettings
-from relook.training.first_look import first_look_examples
+from relook.training.first_look import first_look_examples, labelled
 from relook.training.quick_cpu import QuickCpu
 from relook.training.state import copy_weights
 from relook.training.stepper import Stepper
@@ -32,20 +32,25 @@ def test_steps_of_several_passes_have_autocasts_gradients(
     encoder = EncoderSettings(name=str(encoder_of(family, tiny_encoder, tmp_path)), layers=2)
 
     def last_gradients():
-        model, seen = new_model(BATCHES[0], encoder, seed=0).cpu().eval(), {}
-        start = copy_weights(model, torch.float32)
-        stepper = Stepper(model, TrainSettings(), 9, model.loss)
+        model, seen = new_model(BATCHES[0], encoder, seed=0), {}
+        network = model.network.cpu().eval()
+        start = copy_weights(network, torch.float32)
+        stepper = Stepper(model, TrainSettings(), 9)
         stepper.optimiser.register_step_pre_hook(
-            lambda *_: seen.update({n: p.grad.clone() for n, p in model.encoder.named_parameters()})
+            lambda *_: seen.update(
+                {n: p.grad.clone() for n, p in network.encoder.named_parameters()}
+            )
         )
         for seed, batch in enumerate(BATCHES):
             # Both get the same new weights. Adam would magnify a last-digit difference in a sum.
-            model.load_state_dict(shaken(start, seed))
-            stepper.step(first_look_examples(model, batch))
+            network.load_state_dict(shaken(start, seed))
+            stepper.step(first_look_examples(model, labelled(model, batch)))
         return seen
 
     quick = last_gradients()
     monkeypatch.setattr("relook.training.stepper.QuickCpu", lambda _: None)
+    # With its cache, as it is by default, autocast also sums a shared layer's gradients in bf16.
+    monkeypatch.setattr(Stepper, "mixed_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
     torch.testing.assert_close(quick, last_gradients(), atol=1e-6, rtol=1e-4)
 
 

@@ -1,17 +1,19 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import marked
+from support import marked, steady
 
 from relook.document import Document
-from relook.fusion.second_look import SecondLook
-from relook.fusion.training import swapped_examples
+from relook.inference.extractor import Extractor
+from relook.inference.second_look import SecondLook
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
 from relook.models.families import new_model
-from relook.settings import EncoderSettings, FusionSettings, SampleSettings, Settings
-from relook.swapping.substitutes import substitutes
-from relook.swapping.texts import swapped_corpus, swapped_texts
+from relook.models.rows import ID
+from relook.settings import EncoderSettings, FusionSettings, Settings
+from relook.training.augmentation import augmented_corpus, replaced_mentions
+from relook.training.fusion import augmented_examples
+from relook.training.substitutes import substitutes
 
 KINDS = {"ship": "cargo vessel", "town": "market town", "fern": "green plant"}
 CORPUS = [marked(f"[ship{n}|SHIP] left [town{n}|TOWN] for [a fair|EVENT]") for n in range(15)]
@@ -23,8 +25,8 @@ def names(kind, count=40):
 
 @pytest.fixture
 def index(tmp_path):
-    def build(subjects):
-        build_index(subjects, tmp_path / "index")
+    def build(entries):
+        build_index(entries, tmp_path / "index")
         return open_source(tmp_path / "index")
 
     return build
@@ -37,10 +39,10 @@ def source(index):
 
 @pytest.fixture(scope="module")
 def tagger(tiny_encoder):
-    return new_model(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0).eval()
+    return steady(new_model(CORPUS, EncoderSettings(name=str(tiny_encoder)), seed=0))
 
 
-def test_a_label_gets_the_subjects_with_its_facts_or_else_its_own_mentions(source):
+def test_a_label_gets_the_entries_with_its_facts_or_else_its_own_mentions(source):
     expected = {"SHIP": names("ship"), "TOWN": names("town"), "EVENT": ["a fair"]}
     assert substitutes(CORPUS, source, 0) == expected
 
@@ -51,14 +53,14 @@ def test_a_lone_label_gets_only_its_own_kind(source):
 
 
 @pytest.mark.parametrize("sense", [" (1902)", "[船]", "\uff08船\uff09"])
-def test_a_subject_loses_its_sense_and_keeps_its_spelling(index, sense):
+def test_an_entry_loses_its_sense_and_keeps_its_spelling(index, sense):
     ships = [Entry(name.title() + sense, [("type", "ship")]) for name in names("ship")]
     towns = [Entry(name, [("type", "town")]) for name in names("town")]
     assert substitutes(CORPUS, index(ships + towns), 0)["SHIP"] == names("Ship")
 
 
 @pytest.mark.parametrize(
-    "subjects",
+    "entries",
     [
         None,
         [],
@@ -67,8 +69,8 @@ def test_a_subject_loses_its_sense_and_keeps_its_spelling(index, sense):
     ],
     ids=["no knowledge", "empty", "no facts", "too few"],
 )
-def test_without_enough_facts_the_mentions_stand_in_for_each_other(index, subjects):
-    source = None if subjects is None else index(subjects)
+def test_without_enough_facts_the_mentions_stand_in_for_each_other(index, entries):
+    source = None if entries is None else index(entries)
     assert substitutes(CORPUS, source, 0)["SHIP"] == names("ship", 15)
 
 
@@ -85,20 +87,20 @@ def test_only_a_tagger_with_knowledge_learns_its_names(
     tagger, source, changes, texts, has_new_names
 ):
     settings = Settings(data={"train": "train"}, encoder={"name": "tiny"}, **changes)
-    swapped = swapped_corpus(CORPUS, tagger.splitter, source, settings, settings.fusion.swaps)
-    own, found = ({e.text for d in each for e in d.entities} for each in (CORPUS, swapped))
-    assert (len(swapped), bool(found - own)) == (texts, has_new_names)
+    augmented = augmented_corpus(CORPUS, tagger.splitter, source, settings, settings.fusion.swaps)
+    own, found = ({e.text for d in each for e in d.entities} for each in (CORPUS, augmented))
+    assert (len(augmented), bool(found - own)) == (texts, has_new_names)
 
 
 def test_each_distinct_mention_gets_its_copies_with_a_name_as_long(tagger):
     corpus = [marked("we saw [Ash|X] ."), marked("we saw [Ash|X] ."), marked("[Old Ash|X] sank")]
-    found = swapped_texts(corpus, tagger.splitter, {"X": ["Yew", "Red Elm", "a b c"]}, 2, 0)
+    found = replaced_mentions(corpus, tagger.splitter, {"X": ["Yew", "Red Elm", "a b c"]}, 2, 0)
     assert list(found) == [marked("we saw [Yew|X] .")] * 2 + [marked("[Red Elm|X] sank")] * 2
 
 
 def test_a_long_text_gives_an_excerpt_that_cuts_no_entity(tagger):
     corpus = [marked(f"{'x ' * 50}[a b c|Y] {'y ' * 11}[青|X]{' z' * 50}")]
-    _, found = swapped_texts(corpus, tagger.splitter, {"X": ["岚"]}, 1, 0)
+    _, found = replaced_mentions(corpus, tagger.splitter, {"X": ["岚"]}, 1, 0)
     assert found == marked(f"[a b c|Y] {'y ' * 11}[岚|X]{' z' * 12}")
 
 
@@ -106,9 +108,9 @@ def test_a_long_text_gives_an_excerpt_that_cuts_no_entity(tagger):
 def test_every_name_in_an_excerpt_is_labelled_where_it_stands(tagger, parts):
     corpus, others = [marked("".join(parts))], {"X": ["岚"], "Y": ["pp qq"]}
     labels = {"a": "X", "青": "X", "岚": "X", "b c": "Y", "pp qq": "Y"}
-    found = list(swapped_texts(corpus, tagger.splitter, others, 2, 0))
+    found = list(replaced_mentions(corpus, tagger.splitter, others, 2, 0))
     assert len(found) == 2 * len({entity.text for entity in corpus[0].entities})
-    assert found == list(swapped_texts(corpus, tagger.splitter, others, 2, 0))
+    assert found == list(replaced_mentions(corpus, tagger.splitter, others, 2, 0))
     for document in found:
         markup = document.text
         for name, label in labels.items():
@@ -116,15 +118,14 @@ def test_every_name_in_an_excerpt_is_labelled_where_it_stands(tagger, parts):
         assert document == marked(markup)
 
 
-def test_swapped_texts_are_taught_with_their_own_labels_and_facts(tagger, index):
+def test_new_texts_are_taught_with_their_own_labels_and_facts(tagger, index):
     source = index([Entry("b", [("type", "ship")]), Entry("c", [("type", "place")])])
     look = SecondLook(tagger, source, 1, FusionSettings())
-    swapped = [marked("[b|SHIP]"), Document(""), marked("[c|TOWN]")]
-    examples = list(swapped_examples(look, tagger, swapped, SampleSettings()))
-    assert [tagger.tags.decode(example.targets) for example in examples] == [
-        [(0, 1, "SHIP")],
-        [(0, 1, "TOWN")],
+    augmented = [marked("[b|SHIP]"), Document(""), marked("[c|TOWN]")]
+    examples = list(augmented_examples(Extractor(tagger, second=look), augmented))
+    assert [example.targets.tolist() for example in examples] == [[8], [12]]  # S-SHIP, S-TOWN.
+    read = [
+        tagger.splitter.tokenizer.decode(example.row.pieces[:, ID].tolist()) for example in examples
     ]
-    read = [tagger.splitter.tokenizer.decode(example.row.ids) for example in examples]
     assert ["ship" in text for text in read] == [True, False]
     assert ["place" in text for text in read] == [False, True]
