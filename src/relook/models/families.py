@@ -1,10 +1,14 @@
 """Making, saving and opening a model of either family. torch is imported only where it is used."""
 
+import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from tokenizers import Tokenizer
 
 from relook.document import Document
@@ -19,6 +23,7 @@ from relook.tokenization import token_kind
 
 Arithmetic = Literal["fp32", "bf16", "int8"]
 INT8_FILE, WEIGHTS_FILE = "encoder-int8.onnx", "model.safetensors"
+_SHARED_MEMORY = "/dev/shm"  # Writable even in a read-only container.
 
 
 def new_model(
@@ -89,8 +94,14 @@ def load_model(
             model.network = Int8Encoder(file)
     if arithmetic != "int8" or is_span:
         _load_network(model, folder, arithmetic, second_look)
-    with reading(described, "the weights"):
-        model.read(model.splitter.split(["a"]))
+    # What does not fit fails now, and not on some later text.
+    word, last_id = model.splitter.split(["a"]), tokenizer.get_vocab_size(False) - 1
+    for file, piece in (
+        (described, model.framing.unknown_id),
+        (folder / "tokenizer.json", last_id),
+    ):
+        with reading(file, "the weights"):
+            model.read(replace(word, piece_id=np.full_like(word.piece_id, piece)))
     return model
 
 
@@ -131,13 +142,29 @@ def _load_network(model: Model, folder: Path, arithmetic: Arithmetic, second_loo
         weights = {name: one for name, one in weights.items() if not name.startswith("encoder.")}
         encoder = model.network
     else:
+        _find_a_temporary_folder()
         with reading(folder / "config.json"):
             encoder = empty_encoder(folder)
+        with reading(folder / f"{model.task}.json", "config.json"):
+            if 0 < getattr(encoder.config, "max_position_embeddings", 0) < model.framing.max_pieces:
+                raise ValueError("max_pieces is over max_position_embeddings")
     network = _network(model, encoder, second_look)
     with reading(folder / WEIGHTS_FILE, f"config.json or {model.task}.json"):
         network.load_state_dict(weights)
     network.in_bfloat16 = arithmetic == "bf16"
     model.network = network.to("cpu" if arithmetic == "int8" else best_device()).eval()
+
+
+def _find_a_temporary_folder() -> None:
+    """transformers imports torch's compiler, which makes its empty cache there at once."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        if not os.access(_SHARED_MEMORY, os.W_OK):
+            raise RelookError(
+                "torch needs a temporary folder, and none can be written. Set TMPDIR to one."
+            ) from None
+        tempfile.tempdir = _SHARED_MEMORY
 
 
 def _network(model: Model, encoder: Any, second_look: bool) -> Any:

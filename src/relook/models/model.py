@@ -20,7 +20,7 @@ from relook.models.rows import Batch, Example, Framing, Row, frame_rows
 from relook.models.schema import Schema
 from relook.models.spans import Decoding, SpanTable, token_ranges
 from relook.models.windows import cut_windows
-from relook.settings import Section
+from relook.settings import Count, Section
 from relook.tokenization import Splitter, TokenBatch, TokenKind, WordStarts
 
 
@@ -28,7 +28,7 @@ class Description(Section):
     """All of a saved model but its weights and vocabulary. The defaults are format 5's."""
 
     units: TokenKind
-    window: int
+    window: Count
     framing: Framing
     word_starts: WordStarts = "after_space"
     reads_names: bool = False
