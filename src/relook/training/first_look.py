@@ -72,6 +72,7 @@ def train_first_look(
 
 
 def dev_scorer(model: Model, dev: Labelled, *, relations: bool) -> Callable[[], float]:
+    relations = relations and model.task == "span"  # A tagger is not scored on what it cannot find.
     gold = [one if relations else replace(one, relations=[]) for one in dev.documents]
 
     def dev_f1() -> float:
