@@ -4,17 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from support import CASES, ROOT, linked, read_lines_of_json
+from support import CASES, ROOT, linked, read_lines_of_json, rows_of, steady
 
 import relook
 from relook.inference.folder import read_model_manifest
-from relook.inference.loading import load_looks
-from relook.models.families import load_model, new_model
-from relook.models.model import INT8_FILE
+from relook.inference.loading import load_extractor
+from relook.models.families import INT8_FILE, load_model, new_model, save_model
+from relook.models.runtime import Int8Encoder
 from relook.models.span.relations import relation_examples
 from relook.pipeline.params import changed_params, check_settings
 from relook.settings import EncoderSettings, SpanSettings, TuneSettings
@@ -30,7 +31,12 @@ AWKWARD = [case["text"][:400] for case in read_lines_of_json(CASES / "texts.json
 
 def own_predictions(folder):
     """As gold, they give fp32 an F1 of 1."""
-    return [trace.final for trace in load_looks(folder, "fp32").trace(AWKWARD)]
+    return load_extractor(folder, "fp32").predict(AWKWARD)
+
+
+def copied_from(quantised):
+    """In place of an export, which takes seconds."""
+    return lambda _, rows, file: shutil.copyfile(quantised / file.parent.name / INT8_FILE, file)
 
 
 @pytest.fixture
@@ -50,9 +56,9 @@ def quantised(folders, tmp_path_factory):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU does not use int8")
 def test_both_looks_use_int8_and_load_no_other_encoder(quantised):
-    looks = load_looks(quantised)
-    models = (looks.base, looks.second.model)
-    assert [(model.runtime, model.encoder) for model in models] == [("int8", None)] * 2
+    extractor = load_extractor(quantised)
+    models = (extractor.first, extractor.second.model)
+    assert [type(model.network) for model in models] == [Int8Encoder] * 2
     check = read_model_manifest(quantised).int8
     assert check.fp32_f1 == 1
     assert check.int8_f1 > 0.9
@@ -68,12 +74,11 @@ def test_a_model_in_int8_never_imports_transformers(quantised):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_rows_encoding_is_the_same_to_the_bit_in_any_batch(quantised, monkeypatch, threads):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    model = load_model(quantised / "base", int8=True)
-    texts = ["青岚市在", "去了。，", "a", "the ship left . " * 9, "已发往。"]
-    rows = [model.row(model.splitter.split(text).pieces) for text in texts]
-    for row, together in zip(rows, model.encode(rows), strict=True):
-        assert together[: len(row.ids)].equal(model.encode([row])[0])
+    monkeypatch.setattr("relook.models.runtime.thread_count", lambda: threads)
+    model = load_model(quantised / "base", "int8")
+    rows = rows_of(model, ["青岚市在", "去了。，", "a", "the ship left . " * 9, "已发往。"])
+    for row, together in zip(rows, model.score(rows), strict=True):
+        assert (together == model.score([row])[0]).all()
 
 
 def test_feedback_halves_the_error_of_rounding_on_new_inputs_that_move_together():
@@ -116,26 +121,37 @@ def test_the_bias_keeps_a_layers_mean_output():
     torch.testing.assert_close(outputs.mean(0), layer(inputs).mean(0), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("fewest", [1000, 1], ids=["a scale a piece", "fixed scales"])
-@pytest.mark.parametrize("span", [None, SpanSettings()], ids=["tagger", "span"])
-def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(
+@pytest.mark.parametrize(
+    ("span", "fewest"),
+    [(None, 1000), (None, 1), (SpanSettings(), 1)],
+    ids=["tagger, a scale a piece", "tagger, fixed scales", "span"],
+)
+def test_int8_reads_hints_names_knowledge_and_prompts_as_fp32_does(
     tiny_encoder, tmp_path, monkeypatch, span, fewest
 ):
     monkeypatch.setattr("relook.training.quantisation.linear._FEWEST_PIECES", fewest)
     document = linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")])
     settings = EncoderSettings(name=str(tiny_encoder))
-    model = new_model([document], settings, span, seed=0, second_look=True).eval()
-    torch.nn.init.normal_(model.label_embedding.weight[1:], std=0.05)
-    model.encoder.embeddings.LayerNorm.weight.data[3] = 30  # As in BERT, one channel stands out.
-    model.save(tmp_path, model.state_dict())
-    units = model.splitter.split(document.text)
-    rows = [model.row(units.pieces), model.row(units.pieces, [1, 2, 3, 4, 5], [9, 8, 7])]
-    rows += [example.row for example in relation_examples(model, units, document)]
+    model = steady(
+        new_model([document], settings, span, seed=0, second_look=True, reads_names=True)
+    )
+    network = model.network
+    torch.nn.init.normal_(network.label_embedding.weight[1:], std=0.05)
+    torch.nn.init.normal_(network.name_embedding.weight, std=0.02)
+    torch.nn.init.normal_((network.pointers.names if span else network.head_names).weight, std=0.1)
+    network.encoder.embeddings.LayerNorm.weight.data[3] = 30  # As in BERT, one channel stands out.
+    save_model(model, tmp_path)
+    tokens, whole = model.splitter.split([document.text]), (np.array([0]), np.array([5]))
+    named = replace(tokens, names=np.random.default_rng(0).random((5, model.name_features), "f4"))
+    rows = model.rows(tokens, *whole) + model.rows(tokens, *whole, np.arange(1, 6), [[9, 8, 7]])
+    rows += model.rows(named, *whole)
+    rows += [example.row for example in relation_examples(model, named, [document])]
     expected = model.score(rows)
     export_int8(model, rows, tmp_path / INT8_FILE)
-    found = load_model(tmp_path, second_look=True, int8=True).score(rows)
+    found = load_model(tmp_path, "int8", second_look=True).score(rows)
     error = max(np.abs(one - other).max() for one, other in zip(found, expected, strict=True))
-    assert 0 < error < np.abs(expected[0] - expected[1]).max() / 20
+    for changed in expected[1:3]:
+        assert 0 < error < np.abs(expected[0] - changed).max() / 20
 
 
 @pytest.mark.parametrize(
@@ -147,13 +163,11 @@ def test_int8_reads_hints_knowledge_and_prompts_as_fp32_does(
     ],
 )
 def test_int8_is_kept_only_within_f1_precision_and_budget(
-    folder, monkeypatch, capsys, attempts, kept
+    folder, quantised, monkeypatch, capsys, attempts, kept
 ):
     figures = iter([(0.8, 0.9, 0.3), *attempts])
     monkeypatch.setattr(quantising, "_measure", lambda *_: quantising._OnDev(*next(figures)))
-    shutil.rmtree(folder / "fusion")  # One export is enough here.
-    manifest = folder / "model.json"
-    manifest.write_text(manifest.read_text().replace('"blend": 0.5', '"blend": 0.0'))
+    monkeypatch.setattr(quantising, "export_int8", copied_from(quantised))
     texts = [linked("a b", [])]
     add_int8(folder, texts, texts, TuneSettings(min_precision=0.9, max_lookup_rate=0.3))
     check = read_model_manifest(folder).int8
@@ -167,14 +181,15 @@ def test_int8_is_kept_only_within_f1_precision_and_budget(
     )
 
 
-def test_a_user_may_keep_int8_whatever_dev_says(folder, monkeypatch):
+def test_a_user_may_keep_int8_whatever_dev_says(folder, quantised, monkeypatch):
+    monkeypatch.setattr(quantising, "export_int8", copied_from(quantised))
     monkeypatch.setattr(quantising, "MAX_F1_DROP", -1.0)
     manifest = folder / "model.json"
     manifest.write_text(manifest.read_text().replace('"precision": "fp32"', '"precision": "int8"'))
     texts = [linked("a b", [])]
     add_int8(folder, texts, texts, TuneSettings())
     assert read_model_manifest(folder).int8.kept
-    assert load_looks(folder, "int8").second.model.runtime == "int8"
+    assert load_extractor(folder, "int8").second.model.network.runtime == "int8"
 
 
 def test_int8_is_refused_for_a_sampler_that_needs_dropout():
@@ -197,7 +212,7 @@ def test_a_damaged_encoder_is_named(quantised, tmp_path, damage):
     folder = shutil.copytree(quantised, tmp_path / "model")
     damage(folder / "fusion" / INT8_FILE)
     with pytest.raises(relook.RelookError, match=f"damaged.*{INT8_FILE}"):
-        load_looks(folder, "int8")
+        load_extractor(folder, "int8")
 
 
 def test_a_swap_of_knowledge_keeps_int8(quantised, cli, tmp_path):

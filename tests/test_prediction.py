@@ -5,14 +5,14 @@ import random
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import CASES, read_lines_of_json
+from support import CASES, ROOT, read_lines_of_json
 
 import relook
-from relook.inference.loading import load_looks
 
 AWKWARD = [case["text"] for case in read_lines_of_json(CASES / "texts.jsonl")]
 SAMPLERS = ["marginal", "top_k", "mc_dropout"]
@@ -34,10 +34,12 @@ def check_offsets(text, document):
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_awkward_texts_get_offsets_into_the_untouched_text(folders, sampler):
-    traces = list(load_looks(folders / sampler).trace(AWKWARD))
-    for text, trace in zip(AWKWARD, traces, strict=True):
-        check_offsets(text, trace.final)
-    assert sum(bool(trace.looked_up and trace.final.entities) for trace in traces) > 10
+    documents = relook.load(folders / sampler).predict(AWKWARD, explain=True)
+    for text, document in zip(AWKWARD, documents, strict=True):
+        check_offsets(text, document)
+    assert (
+        sum(bool(d.entities and any(why.query for why in d.explanations)) for d in documents) > 10
+    )
 
 
 @given(text=st.text(st.characters(), max_size=300))
@@ -178,3 +180,53 @@ def test_a_json_list_is_read_as_its_records(cli, file, folders, indent):
 def test_input_that_is_wrong_as_a_whole_gets_one_message(cli, file, folders, content, name, cause):
     result = cli("predict", folders / "marginal", file(content, name))
     assert (result.out, result.err.count("\n"), cause in result.err) == ("", 1, True)
+
+
+def test_weights_with_a_quarter_zeroed_are_refused(folders, tmp_path):
+    folder = shutil.copytree(folders / "marginal", tmp_path / "model")
+    weights = (folder / "base/model.safetensors").read_bytes()
+    quarter = len(weights) // 4
+    (folder / "base/model.safetensors").write_bytes(weights[:-quarter] + bytes(quarter))
+    with pytest.raises(relook.RelookError, match=r"damaged: model\.safetensors"):
+        relook.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("tagger.json", lambda held: held["labels"].pop()),
+        ("tagger.json", lambda held: held["framing"].update(opening=[10**6])),
+        ("tagger.json", lambda held: held["framing"].update(unknown_id=10**6)),
+        ("tagger.json", lambda held: held["framing"].update(max_pieces=4000)),
+        ("tagger.json", lambda held: held.update(window=0)),
+        ("config.json", lambda held: held.update(num_hidden_layers=5)),
+        ("config.json", lambda held: held.update(num_attention_heads=5)),
+        (
+            "tokenizer.json",
+            lambda held: held["model"]["vocab"].update(zzz=len(held["model"]["vocab"])),
+        ),
+    ],
+)
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_file_that_does_not_fit_the_others_is_named(folders, tmp_path, name, edit, has_checksums):
+    source = folders / "marginal" if has_checksums else ROOT / "tests/stored/model-5"
+    file = shutil.copytree(source, tmp_path / "model") / "base" / name
+    held = json.loads(file.read_bytes())
+    edit(held)
+    file.write_text(json.dumps(held))
+    with pytest.raises(relook.RelookError, match=f"damaged: .*{name}"):
+        relook.load(tmp_path / "model")
+
+
+def test_a_long_chinese_text_takes_under_a_kilobyte_a_character():
+    model = relook.load(ROOT / "tests/stored/model-5-reranker")
+    text = "".join(random.Random(0).choices([*"新款版售价元青岚市在去了。，", "Ashvale"], k=10_000))
+    model.predict(text[:300])
+    tracemalloc.start()
+    try:
+        (document,) = model.predict(text)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert document.entities
+    assert peak < 1000 * len(text)

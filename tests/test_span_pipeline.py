@@ -47,13 +47,13 @@ def test_with_no_folds_it_is_the_one_stage_model(tmp_path, tiny_encoder, cli, mo
 
 def test_relations_follow_the_second_looks_entities(tmp_path, tiny_encoder, monkeypatch):
     changes = {"encoder.name": str(tiny_encoder), "knowledge.files": ["facts.csv"]}
-    changes |= {"span.max_length": 4, "span.subject_floor": 0.5}
+    changes |= {"span.max_length": 4, "span.subject_floor": 0.5, "names.match": False}
     create_workspace(tmp_path, corpus(tmp_path) | changes)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("relook.pipeline.resuming._inputs_digest", lambda stage: "")
     settings = read_settings(tmp_path / "params.yaml")
-    stages = "plan prepare index train_base train_fold@0 train_fold@1 sample@0 sample@1 retrieve"
-    for stage in f"{stages} train_fusion tune package evaluate".split():
+    stages = "plan prepare index match train_base train_control train_fold@0 train_fold@1 sample@0"
+    for stage in f"{stages} sample@1 retrieve train_fusion tune package evaluate".split():
         name, *fold = stage.split("@")
         runpy.run_path(ROOT / f"stages/{name}.py")["main"](settings, *map(int, fold))
     dev = read_json(tmp_path / "reports/metrics.json")["dev"]
@@ -62,6 +62,12 @@ def test_relations_follow_the_second_looks_entities(tmp_path, tiny_encoder, monk
     gold = read_documents(tmp_path / "artifacts/corpus/dev.jsonl")
     predicted = relook.load("artifacts/model").predict(document.text for document in gold)
     assert strict_scores(gold, predicted, relation_items) == dev["final"]["relations"]
+
+    # A budget rules out the trials that look up more.
+    assert read_json(tmp_path / "artifacts/tuning.json")["chosen"]["lookup_rate"] > 0.1
+    budget = settings.tune.model_copy(update={"max_lookup_rate": 0.1})
+    runpy.run_path(ROOT / "stages/tune.py")["main"](settings.model_copy(update={"tune": budget}))
+    assert read_json(tmp_path / "artifacts/tuning.json")["chosen"]["lookup_rate"] <= 0.1
 
 
 def test_check_counts_the_relations_that_will_be_missed(tmp_path, tiny_encoder, cli, monkeypatch):

@@ -55,9 +55,10 @@ class SpanTable:
 
     def joined(self, *others: Self) -> Self:
         """With the spans of others that it lacks."""
-        parts = zip(*(table._columns for table in (self, *others)), strict=True)
-        whole = type(self)(*map(np.concatenate, parts))
-        return whole[np.unique(whole.keys, return_index=True)[1]]
+        tables = (self, *others)
+        rows = np.unique(np.concatenate([table.keys for table in tables]), return_index=True)[1]
+        columns = zip(*(table._columns for table in tables), strict=True)
+        return type(self)(*(np.concatenate(parts)[rows] for parts in columns))
 
     @property
     def keys(self) -> Ints:
