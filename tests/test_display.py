@@ -14,7 +14,6 @@ from relook.display.charts import run_charts
 from relook.display.markup import document_html
 from relook.display.report import render_report
 from relook.document import Document
-from relook.inference.loading import load_looks
 from relook.io import document_from
 from relook.metrics import entity_items
 
@@ -26,14 +25,14 @@ def hostile():
     document.entities[0] = replace(document.entities[0], id=f"Q7{MARKUP}", name=MARKUP)
     facts = [relook.Hit(MARKUP, MARKUP, 1.0), relook.Hit("long", MARKUP * 20, 1.0)]
     why = relook.Explanation(0, 30, MARKUP, document.entities, document.entities, MARKUP, facts, [])
-    return replace(document, explanations=[why])
+    return replace(document, explanations=[replace(why, rule=MARKUP)])
 
 
 def case(gold, first, final=None):
     gold, first, final = (
         marked(d) if isinstance(d, str) else d for d in (gold, first, final or first)
     )
-    return Case(gold, None, first, final, True)
+    return Case(gold, first, final, True, first, 0, 0, [])
 
 
 def test_twelve_labels_on_a_page_have_hues_far_apart_and_each_keeps_its_own():
@@ -64,12 +63,12 @@ def test_an_explanation_tells_of_both_looks(folders, cli, file, sampler):
 
 
 def test_an_explanation_holds_the_facts_only_if_they_were_looked_up(folders):
-    looks = load_looks(folders / "marginal")
+    looks = relook.load(folders / "marginal")
     always = replace(looks, sample=looks.sample.model_copy(update={"uncertainty": False}))
-    (why,) = predict_cases(always, [marked("Ashvale")])[0].final.explanations
+    (why,) = always.predict("Ashvale", explain=True)[0].explanations
     assert [(hit.title, hit.text) for hit in why.facts] == [("Ashvale", "type place")]
-    (alone,) = predict_cases(replace(looks, second=None), [marked("Ashvale asked about a ship")])
-    why = alone.final.explanations[0]
+    (alone,) = replace(looks, second=None).predict("Ashvale asked about a ship", explain=True)
+    why = alone.explanations[0]
     assert (why.query, why.facts, why.final) == (None, [], why.first)
 
 
@@ -168,11 +167,12 @@ def test_markup_stays_text_in_a_notebook(page):
     assert page.locator("svg text").first.text_content() == MARKUP
     assert page.locator(".relook-link").first.text_content() == f"→ {MARKUP} · Q7{MARKUP}"
     assert page.locator(".relook-why b").first.text_content() == MARKUP
+    assert page.inner_text(".relook-rule") == f"By the rule: {MARKUP}"
 
 
 def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page, folders, file):
-    looks = load_looks(folders / "marginal")
-    measured = predict_cases(looks, [replace(hostile(), explanations=None)])
+    looks = relook.load(folders / "marginal")
+    measured, drawn = predict_cases(looks, [replace(hostile(), explanations=None)])
     cases = [
         case("[青岚市|LOC]", "青岚市", "[青岚市|LOC]"),
         case("[Orrin|PER] Feld", "[Orrin|PER] Feld", "Orrin Feld"),
@@ -185,7 +185,7 @@ def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page,
     }
     curves = {"loss": [0.5, 0.0], "dev_f1": [0.1, 0.2]}
     run = {
-        "metrics": {"dev": measure(looks, measured)},
+        "metrics": {"dev": measure(looks, measured, drawn)},
         "tuning": {"threshold": 0.1, "blend": 0.5, "lookup_rate": 0.4, "min_score": 0},
         "int8": {"fp32_f1": 0.5, "int8_f1": 0.5, "kept": True},
         "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}}

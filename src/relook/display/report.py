@@ -33,4 +33,5 @@ def _with_documents(example: dict[str, Any]) -> dict[str, Any]:
         words += [entity.label for entity in view.entities] + [r.label for r in view.relations]
         words += [part for entity in view.entities for part in (entity.id, entity.name) if part]
         words += [f"{hit.title} {hit.text}" for why in view.explanations or [] for hit in why.facts]
+        words += [why.rule for why in view.explanations or [] if why.rule]
     return {**example, **views, "words": " ".join(dict.fromkeys(words))}

@@ -79,7 +79,7 @@ _MEANINGS = {
         "entities": "What was found, in the text's order.",
         "relations": "Left out if there are none.",
         "fallback": "Why the text got only the first look. Left out unless the source was down.",
-        "explanations": "With explain, one for each span that was in doubt or that changed.",
+        "explanations": "With explain, one for each span that was unsure, changed or ruled.",
     },
     "Entity": {
         **_PLACE,
@@ -101,6 +101,7 @@ _MEANINGS = {
         "query": "What was looked up, or null.",
         "facts": "The entries that the look-up found.",
         "final": "The entities that are here in the answer.",
+        "rule": "The rules that hold here, each with its file and line. Left out if none does.",
     },
     "Hit": {
         "title": "The entry's name.",
