@@ -2,6 +2,7 @@
 # artifacts/plan/NAME.json holds a stage's settings, and digests of its code and the users' files.
 # `meta.settings` are settings that only the plan watches, since params.yaml may leave them out.
 # Under Prefect, a stage with `pool: gpu` runs on a GPU worker.
+# With `data.train: null`, a stage that `learns` only leaves a note in place of its output.
 vars:
   - workspace_format: 3
 
@@ -16,6 +17,8 @@ stages:
   # DVC deletes a stage's outputs before it runs. `persist` keeps them if the stage fails.
   prepare:
     cmd: relook stage prepare
+    meta:
+      settings: [knowledge.labels]
     deps: [artifacts/plan/prepare.json]
     params: [task, seed, folds, data, span]
     outs:
@@ -42,7 +45,7 @@ stages:
 
   train_base:
     cmd: relook stage train_base
-    meta: {pool: gpu}
+    meta: {learns: true, pool: gpu}
     deps: [artifacts/plan/train_base.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/corpus/unlabelled.json, artifacts/matches/train.npy, artifacts/matches/dev.npy,
            artifacts/matches/unlabelled.npy]
@@ -51,7 +54,7 @@ stages:
 
   train_control:
     cmd: relook stage train_control
-    meta: {pool: gpu}
+    meta: {learns: true, pool: gpu}
     deps: [artifacts/plan/train_control.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/corpus/unlabelled.json, artifacts/matches/control.json]
     params: [task, seed, encoder, span, train]
@@ -59,7 +62,7 @@ stages:
 
   distil:
     cmd: relook stage distil
-    meta: {pool: gpu}
+    meta: {learns: true, pool: gpu}
     deps: [artifacts/plan/distil.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/matches, artifacts/base]
     params: [task, profile, seed, encoder, span, train, fast]
@@ -69,7 +72,7 @@ stages:
     foreach: ${folds}
     do:
       cmd: relook stage train_fold ${item}
-      meta: {pool: gpu}
+      meta: {learns: true, pool: gpu}
       deps: [artifacts/plan/train_fold.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
              artifacts/corpus/folds.json, artifacts/matches/train.npy, artifacts/matches/dev.npy]
       params: [task, seed, encoder, span, train, jackknife]
@@ -79,7 +82,7 @@ stages:
     foreach: ${folds}
     do:
       cmd: relook stage sample ${item}
-      meta: {pool: gpu}
+      meta: {learns: true, pool: gpu}
       deps: [artifacts/plan/sample.json, artifacts/corpus/train.jsonl, "artifacts/folds/${item}",
              artifacts/matches/train.npy]
       params: [sample]
@@ -87,13 +90,14 @@ stages:
 
   retrieve:
     cmd: relook stage retrieve
+    meta: {learns: true}
     deps: [artifacts/plan/retrieve.json, artifacts/index, artifacts/samples]
     params: [folds, retrieve]
     outs: [artifacts/retrieved.jsonl, artifacts/logs/retrieve.json]
 
   train_fusion:
     cmd: relook stage train_fusion
-    meta: {pool: gpu}
+    meta: {learns: true, pool: gpu}
     deps: [artifacts/plan/train_fusion.json, artifacts/corpus/train.jsonl, artifacts/corpus/dev.jsonl,
            artifacts/index, artifacts/base, artifacts/retrieved.jsonl, artifacts/matches/train.npy,
            artifacts/matches/prior.json]
@@ -102,7 +106,7 @@ stages:
 
   tune:
     cmd: relook stage tune
-    meta: {pool: gpu, settings: [knowledge.labels]}
+    meta: {learns: true, pool: gpu, settings: [knowledge.labels]}
     deps: [artifacts/plan/tune.json, artifacts/corpus/dev.jsonl, artifacts/index, artifacts/base,
            artifacts/student, artifacts/samples, artifacts/fusion, artifacts/matches/prior.json]
     params: [task, profile, sample, retrieve, fusion, tune]
@@ -125,8 +129,8 @@ stages:
     meta: {pool: gpu}
     deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
            artifacts/model, artifacts/control]
-    outs: [artifacts/details.json, artifacts/logs/evaluate.json]
-    metrics: [reports/metrics.json]
+    outs: [artifacts/details.json, reports/metrics.json, artifacts/logs/evaluate.json]
+    metrics: [reports/headline.json]
 
   report:
     cmd: relook stage report

@@ -8,6 +8,7 @@ seed: 13
 folds: [0, 1]
 
 data:
+  # With null, nothing is trained: the model is the lists and rules alone.
   train: examples/harbour/train.conll
   dev: examples/harbour/dev.conll
   test: examples/harbour/test.conll

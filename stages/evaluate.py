@@ -3,6 +3,8 @@
 from relook.analysis.cases import predict_cases
 from relook.analysis.errors import confusions, examples
 from relook.analysis.figures import against_control, measure, reliability
+from relook.analysis.headline import headline
+from relook.errors import warn
 from relook.inference.extractor import Extractor
 from relook.inference.loading import load_extractor
 from relook.io import read_documents, read_json, write_json
@@ -19,6 +21,12 @@ def main(settings: Settings) -> None:
     metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):
         cases, drawn = predict_cases(extractor, read_documents(file), name)
+        labels = {entity.label for case in cases for entity in case.gold.entities}
+        if extractor.lists and (lacking := sorted(labels - set(extractor.labels))):
+            warn(
+                f"no type or rule gives these labels of {name}, and they count as missed: "
+                f"{', '.join(lacking)}. Say in knowledge.labels which types mean them."
+            )
         if cases:
             metrics[name] = measure(extractor, cases, drawn)
             if control:
@@ -34,7 +42,8 @@ def main(settings: Settings) -> None:
                 "final": [case.final.to_dict()["entities"] for case in cases],
             }
     write_json(layout.METRICS, metrics)
-    attention = getattr(extractor.first.network, "attention", None)
+    write_json(layout.HEADLINE, headline(metrics))
+    attention = None if extractor.lists else getattr(extractor.first.network, "attention", None)
     details = {
         "splits": studies,
         "attention_spans": attention.spans().tolist() if attention else [],

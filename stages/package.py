@@ -4,39 +4,28 @@ from datetime import date
 from typing import Any
 
 from relook.inference.folder import Manifest, write_model
+from relook.inference.lists import ListedTypes
 from relook.io import read_documents, read_json, replacing
 from relook.knowledge.names import NameTable
 from relook.knowledge.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest
-from relook.settings import Settings
+from relook.settings import SampleSettings, Settings
 from relook.training.linking import fit_linker
 
 
 def main(settings: Settings) -> None:
-    tuning = read_json(layout.TUNING)
-    chosen, train, dev = tuning["chosen"], read_documents(layout.TRAIN), read_documents(layout.DEV)
+    train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
+    rules = read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding")
     manifest = Manifest(
-        task=settings.task,
-        blend=chosen["blend"],
-        second_look="base" if chosen["by_base"] else "fusion",
-        context=tuning["context"],
-        sample=settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
         retrieve=settings.retrieve,
         fusion=settings.fusion,
-        scorer=tuning["scorer"],
-        precision=settings.package.precision,
-        rules=[
-            rule.to_dict()
-            for rule in read_rules(
-                settings.rules.files, settings.knowledge.encoding, "knowledge.encoding"
-            )
-        ],
+        rules=[rule.to_dict() for rule in rules],
         linking=fit_linker(NameTable(layout.NAMES), train, dev, settings.knowledge.labels),
-        card=_card(settings, chosen),
+        **(_lists_only(settings) if settings.lists_only else _tuned(settings)),
     )
     first = layout.STUDENT if settings.profile == "fast" else layout.BASE
-    second = layout.BASE if chosen["by_base"] else layout.FUSION
+    second = layout.BASE if manifest.second_look == "base" else layout.FUSION
     with replacing(layout.MODEL) as draft:  # The last good model stays until this one is whole.
         write_model(
             draft, manifest, base=first, fusion=second, index=layout.INDEX, prior=layout.PRIOR
@@ -46,6 +35,27 @@ def main(settings: Settings) -> None:
             from relook.training.quantisation.check import add_int8  # Slow to import.
 
             add_int8(draft, train, dev, settings.tune)
+
+
+def _lists_only(settings: Settings) -> dict[str, Any]:
+    labels = ListedTypes.load(layout.PRIOR).labels(settings.knowledge.labels)
+    card = {"labels": sorted(set(labels.values())), "date": date.today().isoformat()}
+    return {"lists_only": True, "blend": 0.0, "sample": SampleSettings(), "card": card}
+
+
+def _tuned(settings: Settings) -> dict[str, Any]:
+    tuning = read_json(layout.TUNING)
+    chosen = tuning["chosen"]
+    return {
+        "task": settings.task,
+        "blend": chosen["blend"],
+        "second_look": "base" if chosen["by_base"] else "fusion",
+        "context": tuning["context"],
+        "sample": settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
+        "scorer": tuning["scorer"],
+        "precision": settings.package.precision,
+        "card": _card(settings, chosen),
+    }
 
 
 def _card(settings: Settings, chosen: dict[str, float]) -> dict[str, Any]:

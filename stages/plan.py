@@ -9,15 +9,14 @@ from relook.settings import Settings
 
 
 def main(settings: Settings) -> None:
-    check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
     layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)
-    asked, revision = (
-        [settings.encoder.name, settings.encoder.revision],
-        hub_revision(settings.encoder),
-    )
-    for plan in (plan for plan in plans.values() if "encoder" in plan["settings"]):
-        plan["encoder"] = {"asked": asked, "revision": revision}
+    if not settings.lists_only:
+        check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
+        asked = [settings.encoder.name, settings.encoder.revision]
+        revision = hub_revision(settings.encoder)
+        for plan in (plan for plan in plans.values() if "encoder" in plan["settings"]):
+            plan["encoder"] = {"asked": asked, "revision": revision}
     read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding")
     if settings.knowledge.is_server:
         plans["index"]["rebuild"] = rebuild_mark(settings.knowledge, plans["index"])

@@ -4,8 +4,9 @@ The names in `__all__` are the public API. Every submodule is private.
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from relook.display.tables import to_dataframe
 from relook.document import Document, Entity, Explanation, Hit, Relation
@@ -13,6 +14,7 @@ from relook.errors import RelookError
 
 if TYPE_CHECKING:
     from relook.inference.extractor import Extractor
+    from relook.pipeline.workspace import File, Files
 
 __all__ = [
     "Document",
@@ -23,6 +25,7 @@ __all__ = [
     "RelookError",
     "load",
     "to_dataframe",
+    "train",
 ]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -43,3 +46,27 @@ def load(path: str | os.PathLike[str]) -> "Extractor":
 
         path = model_folder(str(path))
     return load_extractor(Path(path))
+
+
+def train(
+    directory: "File",
+    *,
+    train: "Files" = None,
+    dev: "File | None" = None,
+    test: "File | None" = None,
+    knowledge: "Files" = None,
+    rules: "Files" = None,
+    unlabelled: "Files" = None,
+    encoder: "File | None" = None,
+    quick: bool = False,
+    settings: Mapping[str, Any] | None = None,
+) -> "Extractor":
+    """`relook init` and `relook run`. In an existing workspace, it changes what is given.
+
+    `settings` are those of params.yaml, as `{"train.epochs": 8}` or `{"train": {"epochs": 8}}`.
+    """
+    from relook.pipeline.from_python import run_workspace
+    from relook.pipeline.workspace import asked_changes
+
+    asked = asked_changes(train, dev, test, knowledge, rules, unlabelled, encoder, quick=quick)
+    return load(run_workspace(Path(directory), asked, settings or {}))

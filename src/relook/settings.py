@@ -100,7 +100,7 @@ class ReadingSettings(Section):
 
 
 class DataSettings(ReadingSettings):
-    train: str | Annotated[list[str], Field(min_length=1)]
+    train: str | Annotated[list[str], Field(min_length=1)] | None
     dev: str | None = None
     test: str | None = None
     unlabelled: list[str] = []
@@ -111,7 +111,7 @@ class DataSettings(ReadingSettings):
 
     @property
     def train_files(self) -> list[str]:
-        return [self.train] if isinstance(self.train, str) else self.train
+        return [self.train] if isinstance(self.train, str) else self.train or []
 
 
 class SourceSettings(Section):
@@ -279,6 +279,11 @@ class Settings(Section):
     tune: TuneSettings = TuneSettings()
     package: PackageSettings = PackageSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+    @property
+    def lists_only(self) -> bool:
+        """With no labelled text to train on, the model is the lists and rules alone."""
+        return self.data.train is None
 
     @property
     def uses_names(self) -> bool:

@@ -1,5 +1,6 @@
 """`relook review` and `relook audit`."""
 
+import random
 import sys
 from collections import Counter
 from itertools import islice
@@ -36,6 +37,7 @@ def review(
     """Write the texts that are most worth labelling as pre-filled tasks, the least sure first.
 
     Also list, on standard error, the most frequent unsure names that the knowledge lacks.
+    A model of lists alone gets a varied sample of the texts.
     """
     encoding = options.reading(encoding).encoding
     from relook import load
@@ -47,15 +49,18 @@ def review(
     extractor = load(model)
     knowledge = open_source(index) if index else extractor.knowledge
     extras, copies, failed = _read(source, encoding, kind, extractor.max_characters)
-    unsure, ranked, chosen = (
-        UnsureNames(extractor.sample.threshold, extractor.first.labels),
-        [],
-        DistinctTexts(),
-    )
-    for chunk in tracked(in_chunks(copies), "review", total=len(copies)):
-        proposal = extractor.propose(*extractor.mark(chunk))
-        least_sure = (-doubt for doubt in uncertainty(proposal))
-        ranked += zip(least_sure, chunk, unsure.add(proposal, copies), strict=True)
+    unsure = UnsureNames(extractor.sample.threshold, extractor.first.labels)
+    ranked: list[tuple[float, str, list[str]]] = []
+    chosen = DistinctTexts()
+    if extractor.lists:
+        # Lists have no doubts about what they lack, so the first batch is a varied sample.
+        shuffled = random.Random(0).sample(sorted(copies), len(copies))
+        ranked, names = [(place, text, []) for place, text in enumerate(shuffled)], 0
+    else:
+        for chunk in tracked(in_chunks(copies), "review", total=len(copies)):
+            proposal = extractor.propose(*extractor.mark(chunk))
+            least_sure = (-doubt for doubt in uncertainty(proposal))
+            ranked += zip(least_sure, chunk, unsure.add(proposal, copies), strict=True)
     for _, text, its_names in sorted(ranked):
         if len(chosen.kept) < limit:
             chosen.offer(text, its_names)
@@ -81,6 +86,8 @@ def audit(
 
     settings = workspace_settings()
     files = [layout.out_of_fold(fold) for fold in settings.folds]
+    if settings.lists_only:
+        raise RelookError(f"{layout.PARAMS}: data.train is null, so there are no labels to audit.")
     if not files:
         raise RelookError(f"{layout.PARAMS}: folds is empty, and an audit needs them. Add some.")
     if missing := [file for file in files if not file.is_file()]:

@@ -54,14 +54,11 @@ def init(
     empty_texts: options.EmptyTexts = "auto",
     unchanged_guesses: options.UnchangedGuesses = "auto",
 ) -> None:
-    """Make a workspace. With no options, it holds an invented example."""
-    from relook.pipeline.workspace import (
-        chosen_changes,
-        create_workspace,
-        existing,
-        own_names,
-        preset_changes,
-    )
+    """Make a workspace. With no options, it holds an invented example.
+
+    With --knowledge or --rules and no --train, the model is the lists and rules alone.
+    """
+    from relook.pipeline.workspace import asked_changes, new_workspace, preset_changes
 
     _refuse_repeats(context)
     if data and not preset:
@@ -71,32 +68,18 @@ def init(
     )
     changes = preset_changes(preset, data) if preset else {}
     if task:
-        changes = (SPAN_SETTINGS if task == "span" else {}) | changes | {"task": task}
+        changes = (SPAN_SETTINGS if preset and task == "span" else {}) | changes | {"task": task}
     if paper:
         if changes.get("task") == "span":
             raise RelookError("--paper is TURNER, which is a tagger. Leave it out for spans.")
+        if quick:
+            raise RelookError("--paper is all about the second look, which --quick leaves out.")
         changes |= PAPER_SETTINGS
-    changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
-    if train:
-        files = [str(existing(path)) for path in train]
-        changes["data.train"] = files if len(files) > 1 else files[0]
-    splits = {"dev": dev, "test": test}
-    changes |= {f"data.{name}": str(existing(path)) for name, path in splits.items() if path}
-    lists = {"knowledge.files": knowledge, "rules.files": rules, "data.unlabelled": unlabelled}
-    changes |= {key: [str(existing(p)) for p in paths] for key, paths in lists.items() if paths}
-    if encoder:
-        changes["encoder.name"] = (
-            str(existing(Path(encoder))) if Path(encoder).is_dir() else encoder
-        )
     if knowledge and changes.get("folds") == []:
         del changes["folds"]  # The preset goes without a second look only for want of knowledge.
-    if quick:
-        if paper:
-            raise RelookError("--paper is all about the second look, which --quick leaves out.")
-        changes["folds"] = []
-    if train and not preset:
-        changes |= chosen_changes(train, reading, changes)
-    create_workspace(directory, changes | own_names(directory))
+    changes |= {f"data.{key}": v for key, v in reading.model_dump(exclude_defaults=True).items()}
+    changes |= asked_changes(train, dev, test, knowledge, rules, unlabelled, encoder, quick=quick)
+    new_workspace(directory, changes, is_preset=bool(preset))
     if preset and "knowledge.files" not in changes and changes.get("folds") != []:
         print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")
     fetch = f" && relook data get {preset.lower()}" if preset and not data else ""

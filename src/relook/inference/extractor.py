@@ -16,6 +16,7 @@ from relook.errors import RelookError
 from relook.inference.explain import explained
 from relook.inference.features import look_up_names
 from relook.inference.linking import Linker
+from relook.inference.lists import Lists
 from relook.inference.names import Listed, Names
 from relook.inference.reranker import (
     BLEND,
@@ -178,9 +179,20 @@ class Extractor:
 
     def explained(self, trace: Trace) -> list[Document]:
         has_knowledge = self.knowledge is not None
+        if lists := self.lists:  # Its evidence is the entry of each match.
+            tokens, spans = trace.proposal.tokens, trace.proposal.spans
+            named = lists.named(tokens.strings(spans.start, spans.end))
+            ranking = Ranking(spans, spans, {}, np.ones(len(spans), bool), named)
+            trace, has_knowledge = trace._replace(ranking=ranking), True
         return explained(
             trace, self.first.labels, self.sample.threshold, has_knowledge=has_knowledge
         )
+
+    @property
+    def lists(self) -> Lists | None:
+        """The first look, if nothing was trained and it is the lists alone."""
+        first: object = self.first
+        return first if isinstance(first, Lists) else None
 
     @property
     def labels(self) -> list[str]:
@@ -195,7 +207,8 @@ class Extractor:
     @property
     def max_characters(self) -> int:
         """The longest text that it takes."""
-        return min(MAX_TEXT_CHARACTERS, _MAX_CHARACTERS_TIMES_LABELS // len(self.first.labels))
+        scored = 1 if self.lists else len(self.first.labels)
+        return min(MAX_TEXT_CHARACTERS, _MAX_CHARACTERS_TIMES_LABELS // scored)
 
     @property
     def batch_characters(self) -> int:
@@ -210,7 +223,7 @@ class Extractor:
 
     @property
     def _on_gpu(self) -> bool:
-        return self.first.network.runtime == "cuda"
+        return not self.lists and self.first.network.runtime == "cuda"
 
     @cached_property
     def _evidence(self) -> Evidence:

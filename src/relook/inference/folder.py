@@ -43,6 +43,8 @@ class Manifest(Section):
 
     format_version: int = MODEL_FORMAT
     task: Task = "tagger"
+    # With no labelled text there is no base/, and prior.json only names the lists' types.
+    lists_only: bool = False
     blend: float
     # Which model is in fusion/. Under the fast profile, base/ has the student.
     second_look: Literal["fusion", "base"] = "fusion"
@@ -84,7 +86,7 @@ def write_model(
     names: Path | None = None,
 ) -> None:
     with replacing(folder) as draft:
-        parts = {"base": base}
+        parts = {} if manifest.lists_only else {"base": base}
         if manifest.blend:
             parts["fusion"] = fusion
         if manifest.looks_up:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
 from relook.inference.folder import PRIOR, Manifest, check_sums, has_prior, read_model_manifest
 from relook.inference.linking import Linker
+from relook.inference.lists import ListedTypes, Lists
 from relook.inference.name_prior import NamePrior
 from relook.inference.names import Names
 from relook.inference.second_look import SecondLook
@@ -21,6 +23,18 @@ from relook.models.model import Model
 def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extractor:
     """By default, in the quickest arithmetic that the folder and this machine allow."""
     manifest = read_model_manifest(folder)
+    rules = Rules([Rule(**rule) for rule in manifest.rules]) if manifest.rules else None
+    if manifest.lists_only:
+        check_sums(folder, manifest)
+        table = NameTable(folder / NAMES)
+        lists = Lists(table, ListedTypes.load(folder / PRIOR), manifest.type_labels)
+        return Extractor(
+            first=cast(Model, lists),
+            rules=rules,
+            linker=Linker(table, manifest.linking),
+            card=manifest.card,
+            folder=folder.resolve(),
+        )
     arithmetic = arithmetic or _quickest(manifest, folder)
     is_exported = arithmetic == "int8" and manifest.task == "tagger"
     unread = WEIGHTS_FILE if is_exported else None if arithmetic == "int8" else INT8_FILE
@@ -45,7 +59,7 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
         blend=manifest.blend,
         knowledge=knowledge,
         reranker=manifest.scorer,
-        rules=Rules([Rule(**rule) for rule in manifest.rules]) if manifest.rules else None,
+        rules=rules,
         card=manifest.card,
         folder=folder.resolve(),
     )

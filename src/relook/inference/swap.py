@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from relook.errors import RelookError
 from relook.inference.folder import PRIOR, has_prior, read_model_manifest, write_model
+from relook.inference.lists import ListedTypes
 from relook.inference.name_prior import NamePrior
+from relook.io import write_json
 from relook.knowledge.folder import NAMES, open_source, read_manifest, write_manifest
+from relook.knowledge.names import NameTable
 from relook.knowledge.rules import Rule
 
 
@@ -34,18 +38,27 @@ def swap_knowledge(
     if rules is not None:
         manifest = manifest.model_copy(update={"rules": [rule.to_dict() for rule in rules]})
     if type_labels:
-        NamePrior.load(model / PRIOR).with_types(type_labels)  # Refuses a label that it lacks.
+        if not manifest.lists_only:
+            NamePrior.load(model / PRIOR).with_types(type_labels)  # Refuses a label that it lacks.
         linking = manifest.linking | {"type_labels": manifest.type_labels | dict(type_labels)}
         manifest = manifest.model_copy(update={"linking": linking})
-    write_model(
-        out,
-        manifest,
-        base=model / "base",
-        fusion=model / "fusion",
-        index=index or model / "index",
-        prior=model / PRIOR,
-        names=(index or model) / NAMES,
-    )
+    prior, names = model / PRIOR, (index or model) / NAMES
+    with TemporaryDirectory() as scratch:
+        if manifest.lists_only:  # Other lists bring other labels.
+            old = ListedTypes.load(prior)
+            listed = ListedTypes.of(NameTable(names), old.units, old.types)
+            labels = sorted(set(listed.labels(manifest.type_labels).values()))
+            manifest = manifest.model_copy(update={"card": {"labels": labels}})
+            write_json(prior := Path(scratch, PRIOR), listed.model_dump())
+        write_model(
+            out,
+            manifest,
+            base=model / "base",
+            fusion=model / "fusion",
+            index=index or model / "index",
+            prior=prior,
+            names=names,
+        )
     if follow and manifest.looks_up and (knowledge := read_manifest(out / "index")).remote:
         remote = knowledge.remote.model_copy(update={"index": knowledge.alias})
         write_manifest(out / "index", knowledge.model_copy(update={"remote": remote}))

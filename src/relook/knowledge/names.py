@@ -1,6 +1,7 @@
 """The name table: every title and alias of the knowledge, with a short record of each entry."""
 
 import json
+from collections.abc import Iterator
 from itertools import compress, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -126,6 +127,11 @@ class NameTable(Matcher):
         while end < len(hashes) and hashes[end] == hashes[name]:
             end += 1
         return self._read(int(name), end)
+
+    def types(self) -> Iterator[list[str]]:
+        """Those of each entry."""
+        with self._entries.path.open("rb") as records:
+            yield from (json.loads(record)[2] for record in records)
 
     def with_id(self, id: str) -> list[NameEntry]:
         """Usually one, but each of the user's tables may number its rows from 1."""

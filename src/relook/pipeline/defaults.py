@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import regex
 
 from relook.document import Document
+from relook.settings import Settings
 from relook.tokenization import is_unspaced
 
 _FEWEST_STEPS = 250
@@ -38,9 +38,9 @@ def usual_encoder(documents: Sequence[Document]) -> tuple[str, str]:
     return "FacebookAI/roberta-base", "English with capitals"
 
 
-def enough_epochs(texts: int, settings: dict[str, Any]) -> dict[str, int]:
+def enough_epochs(texts: int, settings: Settings) -> dict[str, int]:
     """The epochs to raise, so that each first look takes enough steps. Keys are dotted."""
-    folds, size = len(settings["folds"]), settings["train.batch_size"]
+    folds, size = len(settings.folds), settings.train.batch_size
     taught = {
         "train.epochs": texts,
         "jackknife.epochs": texts * (folds - 1) / folds if folds else 0,
@@ -50,4 +50,5 @@ def enough_epochs(texts: int, settings: dict[str, Any]) -> dict[str, int]:
         for key, count in taught.items()
         if count
     }
-    return {key: epochs for key, epochs in wanted.items() if epochs > settings[key]}
+    now = {"train.epochs": settings.train.epochs, "jackknife.epochs": settings.jackknife.epochs}
+    return {key: epochs for key, epochs in wanted.items() if epochs > now[key]}

@@ -1,34 +1,53 @@
-"""`relook check`: a workspace's data, knowledge and cost, before any training."""
+"""`relook check`: a workspace's data, knowledge, rules and cost, before any training."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from relook.document import Document
-from relook.knowledge.base import all_statements
+from relook.inference.rules import rulings
+from relook.knowledge.base import all_statements, describe_files
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.entries import Entry
-from relook.knowledge.terms import fold, without_sense
+from relook.knowledge.names import NameTable, NameTableWriter
+from relook.knowledge.rule_files import read_rules
+from relook.knowledge.rules import Rule, Rules
 from relook.knowledge.web import WebSearch
 from relook.models.encoder_config import check_encoders
 from relook.models.schema import find_schema
+from relook.pipeline.defaults import enough_epochs
+from relook.pipeline.stages import stage_names
+from relook.pipeline.timing import minutes, run_seconds
 from relook.settings import KnowledgeSettings, Settings
+from relook.tokenization import Splitter
 from relook.training.checks import Splits, label_counts, plain_splitter
 from relook.training.data import load_splits, load_unlabelled
-from relook.training.estimate import training_seconds
+from relook.training.estimate import machine_speed, training_operations
 
-# Keeps the check to seconds, however large the knowledge is.
+# Keeps the check short, however large the knowledge is.
 _MAX_KNOWLEDGE_ROWS = 2_000_000
+_RULES_SHOWN = 20
 
 
 def inspect_workspace(settings: Settings) -> Iterator[str]:
     """Lines for people. Faults in the data are raised or warned of as `prepare` does."""
     splits = {name: split for name, split in load_splits(settings)[0].items() if split}
-    unlabelled = load_unlabelled(settings, splits)
-    yield from _label_table(splits)
-    yield from _coverage(splits, settings.knowledge)
+    train, unlabelled = splits.get("train", []), load_unlabelled(settings, splits)
+    splitter = plain_splitter(train, settings.encoder)
+    if splits:
+        yield from _label_table(splits)
+    yield from _knowledge(splits, settings.knowledge, splitter)
+    if rules := read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding"):
+        yield from _contradictions(rules, train, splitter)
+    if settings.lists_only:
+        yield "Training: none. With data.train null, the model is the lists and rules alone."
+        return
     check_encoders(settings)
-    yield _duration(splits["train"], unlabelled, settings)
+    if epochs := enough_epochs(len(train), settings).get("train.epochs"):
+        yield f"Epochs: so few texts may need a train.epochs of {epochs} to give enough steps."
+    yield _duration(train, unlabelled, settings)
 
 
 def _label_table(splits: Splits) -> Iterator[str]:
@@ -41,7 +60,7 @@ def _label_table(splits: Splits) -> Iterator[str]:
             yield "".join(f"{count[label]:9,}" for count in table) + f"  {label}{kind}"
 
 
-def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
+def _knowledge(splits: Splits, knowledge: KnowledgeSettings, splitter: Splitter) -> Iterator[str]:
     if knowledge.source == "web":
         WebSearch(knowledge).check()
         yield f"Knowledge: web search. Unsure spans are sent to {knowledge.url}."
@@ -52,32 +71,53 @@ def _coverage(splits: Splits, knowledge: KnowledgeSettings) -> Iterator[str]:
     if not knowledge.files:
         yield "Knowledge: none. List files in knowledge.files."
         return
-    mentions = {
-        name: [fold(e.text) for d in split for e in d.entities] for name, split in splits.items()
-    }
-    unknown = set().union(*mentions.values())
-    statements = all_statements(knowledge)
-    for title, facts in islice(statements, _MAX_KNOWLEDGE_ROWS):
-        folded = fold(title)
-        unknown -= {folded, without_sense(folded), *map(fold, Entry(title, facts).aliases)}
-    partly = f" in its first {_MAX_KNOWLEDGE_ROWS:,} rows" if next(statements, None) else ""
-    for name, names in mentions.items():
-        known = sum(mention not in unknown for mention in names)
-        share = known / max(len(names), 1)
-        yield f"Knowledge{partly} names {known:,} of {len(names):,} {name} mentions ({share:.0%})."
+    yield from describe_files(knowledge)
+    if not splits:
+        return
+    with TemporaryDirectory() as folder:
+        statements, writer = all_statements(knowledge), NameTableWriter(Path(folder))
+        for title, facts in islice(statements, _MAX_KNOWLEDGE_ROWS):
+            writer.add(Entry(title, facts))
+        writer.close()
+        table = NameTable(Path(folder))
+        partly = f" in its first {_MAX_KNOWLEDGE_ROWS:,} rows" if next(statements, None) else ""
+        for name, documents in splits.items():
+            tokens = splitter.split([document.text for document in documents])
+            matches = table.match(tokens)
+            listed = set(tokens.places(matches.start, matches.end))
+            mentions = [(n, e.start, e.end) for n, d in enumerate(documents) for e in d.entities]
+            known = sum(mention in listed for mention in mentions)
+            share = f"{known:,} of {len(mentions):,} {name} mentions"
+            yield f"Knowledge{partly} names {share} ({known / max(len(mentions), 1):.0%})."
+
+
+def _contradictions(
+    rules: Sequence[Rule], train: Sequence[Document], splitter: Splitter
+) -> Iterator[str]:
+    """The rules that bar a training entity, or force one that the labels lack."""
+    tokens = splitter.split([document.text for document in train])
+    against = defaultdict[Rule, list[str]](list)
+    for start, end, rule in rulings(Rules(rules), tokens, find_schema(train)) if train else ():
+        document, place = train[tokens.text[start]], (tokens.start[start], tokens.end[end - 1])
+        labels = [e.label for e in document.entities if (e.start, e.end) == place]
+        is_labelled = rule.label in labels if rule.label else bool(labels)
+        if is_labelled != (rule.rule == "always"):
+            written = document.text[place[0] : place[1]]
+            against[rule].append(f"{written!r} is {labels[0] if labels else 'no entity'}")
+    yield f"Rules: {len(rules):,}" + f", of which {len(against):,} contradict training" * bool(
+        train
+    )
+    for rule in sorted(against, key=lambda rule: -len(against[rule]))[:_RULES_SHOWN]:
+        said, places = f"{rule.rule} {rule.label or 'an entity'}", against[rule]
+        yield f"  {rule.place}: {said}, but {places[0]} (places: {len(places):,})"
 
 
 def _duration(train: Sequence[Document], unlabelled: Sequence[str], settings: Settings) -> str:
-    splitter = plain_splitter(train, settings.encoder)
-    some = train[:: len(train) // 1000 + 1]
-    units = len(splitter.split([document.text for document in some])) * len(train) // len(some)
-    tails = find_schema(train).tails if settings.task == "span" else {}
-    subjects = sum(bool(tails.get(e.label)) for document in train for e in document.entities)
-    more = sum(map(len, unlabelled)) / sum(len(document.text) for document in train)
-    names = len({(e.text, e.label) for document in train for e in document.entities})
-    seconds = training_seconds(
-        settings, texts=len(train), units=units, subjects=subjects, names=names, unlabelled=more
-    )
-    if seconds is None:
+    if not (work := training_operations(settings, train, unlabelled)):
         return "Training time: unknown."
-    return f"Training time on this machine: roughly {max(round(seconds / 60), 1):,} min."
+    speed = machine_speed()
+    seconds = {stage: operations / speed for stage, operations in work.items()}
+    full = minutes(run_seconds(seconds, stage_names(settings.folds)))
+    quick = minutes(run_seconds(seconds | {"train_fusion": 0}, stage_names([])))
+    without = f", or {quick} with `folds: []`, as --quick sets" if settings.folds else ""
+    return f"Training time on this machine: roughly {full}{without}."

@@ -38,6 +38,7 @@ MODEL = Path("artifacts/model")
 DETAILS = Path("artifacts/details.json")
 
 METRICS = Path("reports/metrics.json")
+HEADLINE = Path("reports/headline.json")
 PLOTS = Path("reports/plots")
 REPORT = Path("reports/report.html")
 RUN = Path("reports/run.json")

@@ -38,9 +38,9 @@ def read_settings(path: Path) -> Settings:
         raise line_error(path, _line_of(written, location), problem) from error
 
 
-def check_settings(text: str, origin: str) -> None:
+def check_settings(text: str, origin: str) -> Settings:
     try:
-        Settings.model_validate(YAML().load(text))
+        return Settings.model_validate(YAML().load(text))
     except ValidationError as error:
         raise RelookError(f"{origin}: {_fault(error)[1]}") from error
 

@@ -42,6 +42,11 @@ def workspace_settings() -> Settings:
             f"{layout.PARAMS}: {key} is missing. "
             f"For the default, add `{key.rpartition('.')[2]}: {value}`."
         )
+    if settings.lists_only and not (settings.knowledge.files or settings.rules.files):
+        raise RelookError(
+            f"{layout.PARAMS}: data.train is null, and there are no lists to go by. "
+            "Name labelled text there, or files in knowledge.files or rules.files."
+        )
     return settings
 
 

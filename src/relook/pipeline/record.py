@@ -25,7 +25,7 @@ def describe_run(settings: Settings) -> dict[str, Any]:
     files = {key: digest for log in stages.values() for key, digest in log.pop("files", {}).items()}
     return {
         "metrics": read_json(layout.METRICS),
-        "tuning": read_json(layout.TUNING)["chosen"],
+        "tuning": None if manifest.lists_only else read_json(layout.TUNING)["chosen"],
         "int8": manifest.model_dump()["int8"],
         "params": settings.model_dump(exclude={"tracking"}),
         "data_sha256": files,

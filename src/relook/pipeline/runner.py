@@ -18,8 +18,9 @@ from relook.pipeline.inputs import unchanged_inputs
 from relook.pipeline.migration import upgrade_workspace
 from relook.pipeline.plan import with_planned_revision, workspace_settings
 from relook.pipeline.record import hardware
-from relook.pipeline.stages import own_stages, stage_names
+from relook.pipeline.stages import learns, own_stages, skip, stage_names
 from relook.pipeline.summary import PRINTED_LATER, summary
+from relook.pipeline.timing import time_left
 from relook.progress import say
 
 _SECONDS_TO_END = 3
@@ -76,10 +77,16 @@ def run_stage(name: str, fold: int | None) -> None:
         raise RelookError(f"{layout.PARAMS}: `folds` gives no {full_name}. Run the pipeline again.")
     say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}")
     keep_freed_memory()
+    curves = None
     with unchanged_inputs(name, fold, settings) as inputs:
-        main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
-        settings = with_planned_revision(name, settings)
-        curves = main(settings) if fold is None else main(settings, fold)
+        if settings.lists_only and learns(name):
+            skip(name, fold)
+        else:
+            main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
+            settings = with_planned_revision(name, settings)
+            if learns(name) and (left := time_left(full_name, settings)):
+                say(left)
+            curves = main(settings) if fold is None else main(settings, fold)
     log = {
         "started": started,
         "seconds": round(time.time() - started, 1),
@@ -89,7 +96,7 @@ def run_stage(name: str, fold: int | None) -> None:
         "files": inputs.plan["files"],
     }
     if name == "train_base":  # Under Prefect, the report is written on another machine.
-        log["hardware"] = hardware()
+        log["hardware"] = None if settings.lists_only else hardware()
     write_json(layout.stage_log(full_name), log)
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from relook.io import replacing, write_json
 from relook.pipeline import layout
 from relook.pipeline.params import read_yaml
 
@@ -21,6 +23,21 @@ def stage_names(folds: Sequence[int]) -> list[str]:
     for name, stage in own_stages().items():
         names += [f"{name}@{fold}" for fold in folds] if "foreach" in stage else [name]
     return names
+
+
+def learns(name: str) -> bool:
+    """Whether a stage needs labelled text."""
+    return bool(own_stages()[name].get("meta", {}).get("learns"))
+
+
+def skip(name: str, fold: int | None) -> None:
+    """DVC wants a stage's output even so. Its other one is its log."""
+    out = Path(own_stages()[name]["outs"][0].replace("${item}", str(fold)))
+    if out.suffix:
+        write_json(out, None)
+    else:
+        with replacing(out) as folder:
+            write_json(folder / "training.json", {"trained": False})
 
 
 def watched_keys(name: str) -> list[str]:

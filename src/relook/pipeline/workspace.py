@@ -1,6 +1,7 @@
 """A new workspace: a folder in which `dvc repro` runs the pipeline."""
 
 import math
+import os
 import re
 import secrets
 import shutil
@@ -11,11 +12,14 @@ from typing import Any
 
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
+from relook.knowledge.base import describe_files
+from relook.knowledge.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.defaults import enough_epochs, usual_encoder
-from relook.pipeline.params import changed_params
+from relook.pipeline.params import changed_params, check_settings
 from relook.pipeline.presets.catalogue import find_preset
-from relook.settings import ReadingSettings, Settings
+from relook.pipeline.presets.relations import SPAN_SETTINGS
+from relook.settings import Settings
 
 _FILES = {
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
@@ -26,6 +30,8 @@ _IGNORED_BY_GIT = "/artifacts/\n/reports/\n/dvc_plots/\n/data/\n/mlflow.db\n/mlr
 
 # Dotted keys of params.yaml, with their values.
 Changes = dict[str, Any]
+File = str | os.PathLike[str]
+Files = File | Sequence[File] | None
 
 
 def preset_changes(name: str, data: Path | None) -> Changes:
@@ -47,16 +53,67 @@ def own_names(folder: Path) -> Changes:
     return {"tracking.model": name, "knowledge.index": name}
 
 
-def chosen_changes(train: Sequence[Path], reading: ReadingSettings, changes: Changes) -> Changes:
-    """The encoder, unless one is among the changes, and enough epochs. It says why."""
-    documents = [one for file in train for one in read_corpus(file, reading, "--{}").documents]
-    chosen, settings = Changes(), _defaults() | changes
-    if "encoder.name" not in changes:
+def asked_changes(
+    train: Files,
+    dev: File | None,
+    test: File | None,
+    knowledge: Files,
+    rules: Files,
+    unlabelled: Files,
+    encoder: File | None,
+    *,
+    quick: bool,
+) -> Changes:
+    """What `relook init` and `relook.train` are told alike."""
+    changes: Changes = {"folds": []} if quick else {}
+    one = {"data.train": train, "data.dev": dev, "data.test": test}
+    many = {"knowledge.files": knowledge, "rules.files": rules, "data.unlabelled": unlabelled}
+    for key, given in (one | many).items():
+        paths = [given] if isinstance(given, str | os.PathLike) else given or []
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise RelookError(f"{key} takes the paths of files. Write the data to one first.")
+        if files := [str(existing(Path(path))) for path in paths]:
+            changes[key] = files[0] if key in one and len(files) == 1 else files
+    if encoder:
+        changes["encoder.name"] = str(
+            existing(Path(encoder)) if Path(encoder).is_dir() else encoder
+        )
+    return changes
+
+
+def new_workspace(folder: Path, changes: Changes, *, is_preset: bool = False) -> None:
+    """Opens the user's files, says how it understood them, and chooses what was left open."""
+    _refuse_taken(folder)
+    if changes.get("knowledge.files") or changes.get("rules.files"):
+        changes = {"data.train": None} | changes
+    start = SPAN_SETTINGS if changes.get("task") == "span" and not is_preset else {}
+    settings = check_settings(_params(start | changes), "the new workspace")
+    knowledge = settings.knowledge
+    # A preset's files may not be fetched yet, and the example's are not copied yet.
+    if knowledge.files and all(map(os.path.isabs, knowledge.files)):
+        print(*describe_files(knowledge), sep="\n")
+    rules = [folder / file for file in settings.rules.files]
+    read_rules(rules, knowledge.encoding, "knowledge.encoding")
+    if "data.train" in changes and not is_preset:
+        changes = _chosen_changes(folder, settings, changes) | changes
+    if settings.lists_only:
+        print("With no labelled text, the model is the lists and rules alone. To train one later,")
+        print("name the text in data.train, in params.yaml.")
+    create_workspace(folder, start | own_names(folder) | changes)
+
+
+def _chosen_changes(folder: Path, settings: Settings, given: Changes) -> Changes:
+    """The encoder and enough epochs. It says why."""
+    data, chosen = settings.data, Changes()
+    files = data.train_files or list(filter(None, [data.dev, data.test]))
+    documents = [d for file in files for d in read_corpus(folder / file, data, "--{}").documents]
+    if "encoder.name" not in given:
         chosen["encoder.name"], kind = usual_encoder(documents)
-        print(f"Encoder: {chosen['encoder.name']}, since the texts are {kind}.")
-    count = len(documents) * (1 if settings["data.dev"] else 1 - settings["data.dev_share"])
+        if not settings.lists_only:
+            print(f"Encoder: {chosen['encoder.name']}, since the texts are {kind}.")
+    count = len(documents) * (1 if data.dev else 1 - data.dev_share) * bool(data.train)
     chosen |= enough_epochs(math.ceil(count), settings)
-    if "train.epochs" in chosen:
+    if "train.epochs" in chosen and "train.epochs" not in given:
         print(f"Epochs: {chosen['train.epochs']}, so that so few texts still give enough steps.")
     return chosen
 
@@ -70,13 +127,10 @@ def existing(path: Path) -> Path:
 
 def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
     """Without `data.train` among the changes, it holds the example and the example's settings."""
-    if taken := [name for name in (layout.PARAMS, layout.GRAPH) if (folder / name).exists()]:
-        raise RelookError(f"{folder / taken[0]} exists. Edit it, or choose another folder.")
+    _refuse_taken(folder)
     if shutil.which("git") is None:
         raise RelookError("git is not installed, and DVC needs it. Install git.")
-    is_example = "data.train" not in changes
-    changes = {**({} if is_example else _defaults()), **changes}
-    params = changed_params(layout.bundled(layout.PARAMS.name), changes)
+    is_example, params = "data.train" not in changes, _params(changes)
     (folder / ".dvc").mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
@@ -91,18 +145,31 @@ def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
         )
     shutil.copyfile(layout.bundled(layout.GRAPH.name), folder / layout.GRAPH)
     (folder / layout.PARAMS).write_text(params, encoding="utf-8")
-    if changes.get("knowledge.files") == [] and changes.get("folds"):
+    settings = check_settings(params, "the new workspace")
+    if settings.folds and not (settings.lists_only or settings.knowledge.files):
         warn("knowledge.files is empty, so the second look has nothing to look up.")
+
+
+def _refuse_taken(folder: Path) -> None:
+    if taken := [name for name in (layout.PARAMS, layout.GRAPH) if (folder / name).exists()]:
+        raise RelookError(f"{folder / taken[0]} exists. Edit it, or choose another folder.")
+
+
+def _params(changes: Mapping[str, Any]) -> str:
+    start = _defaults() if "data.train" in changes else {}
+    return changed_params(layout.bundled(layout.PARAMS.name), {**start, **changes})
 
 
 def _defaults() -> Changes:
     """params.yaml is the example's. Other data starts from the settings' own defaults."""
     settings = Settings.model_validate({"data": {"train": ""}, "encoder": {"name": ""}})
+    return dotted(settings.model_dump())
+
+
+def dotted(settings: Mapping[str, Any]) -> Changes:
+    """With each section's settings under dotted keys."""
     flat: Changes = {}
-    for name, value in settings.model_dump().items():
-        flat |= (
-            {f"{name}.{k}": v for k, v in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
+    for name, value in settings.items():
+        is_section = isinstance(value, Mapping) and "." not in name
+        flat |= {f"{name}.{key}": v for key, v in value.items()} if is_section else {name: value}
     return flat

@@ -15,12 +15,15 @@ from relook.settings import DataSettings, EncoderSettings, Settings, SpanSetting
 from relook.tokenization import Splitter, token_kind
 
 MAX_LABELS = 100
+# With fewer, an F1 near 80 has a standard error of more than 4 points.
+_FEWEST_DEV_MENTIONS = 100
 
 Splits = Mapping[str, Sequence[Document]]
 
 
 def check_splits(splits: Splits, settings: Settings) -> None:
     _check_labels({name: label_counts(split) for name, split in splits.items()}, settings.data)
+    check_type_labels(settings.knowledge.labels, splits["train"])
     keys = {name: list(map(sentence_key, split)) for name, split in splits.items()}
     for earlier, later in combinations(keys, 2):
         known = set(keys[earlier]) - {""}
@@ -37,6 +40,16 @@ def check_splits(splits: Splits, settings: Settings) -> None:
         settings.folds or settings.uses_names
     ):
         warn("with no folds and no name matches, the knowledge is not used.")
+
+
+def check_type_labels(type_labels: Mapping[str, str], train: Sequence[Document]) -> None:
+    labels = sorted(label_counts(train))
+    for kind, label in type_labels.items():
+        if label not in labels:
+            raise RelookError(
+                f"knowledge.labels gives the type {kind!r} the label {label!r}, which no training "
+                f"text has. Choose one of: {', '.join(labels)}."
+            )
 
 
 def label_counts(documents: Iterable[Document]) -> Counter[str]:
@@ -60,6 +73,11 @@ def _check_labels(labels: Mapping[str, Counter[str]], data: DataSettings) -> Non
         raise RelookError(
             f"{data.dev or data.train}: no dev text has an entity, so no model can be chosen. "
             "Give data.dev a labelled file, or raise data.dev_share."
+        )
+    if (mentions := labels["dev"].total()) < _FEWEST_DEV_MENTIONS:
+        warn(
+            f"dev has only {mentions} mentions, which is too few to choose on: its scores are "
+            f"largely luck. Give it {_FEWEST_DEV_MENTIONS} or more, by data.dev or data.dev_share."
         )
     for name, counts in labels.items():
         if unseen := ", ".join(sorted(counts.keys() - trained.keys())):

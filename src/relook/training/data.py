@@ -28,6 +28,8 @@ def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int
             kind, documents = read_corpus(Path(path), data)
             splits[name] += documents
             say(f"{path}: {kind} format, {len(documents):,} texts")
+    if settings.lists_only:
+        return splits, []
     if data.dev is None:
         splits["train"], splits["dev"] = cut_dev(splits["train"], data.dev_share, seed)
     if data.train_limit is not None:
@@ -41,7 +43,7 @@ def load_splits(settings: Settings) -> tuple[dict[str, list[Document]], list[int
 
 def load_unlabelled(settings: Settings, splits: dict[str, list[Document]]) -> list[str]:
     """Without copies of labelled texts: train is taught anyway, and dev and test must not be."""
-    if not settings.data.unlabelled:
+    if settings.lists_only or not settings.data.unlabelled:
         return []
     labelled = {sentence_key(document) for split in splits.values() for document in split}
     labels = len({entity.label for document in splits["train"] for entity in document.entities})

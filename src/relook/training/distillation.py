@@ -50,6 +50,11 @@ def distil(
     )
 
 
+def self_training_epochs(lessons: int) -> int:
+    an_epoch = lessons / _SELF_TRAINING_BATCH
+    return int(np.clip(round(_SELF_TRAINING_STEPS / an_epoch), 1, _MOST_EPOCHS))
+
+
 def self_trained(
     model: Model,
     trained: Trained,
@@ -65,9 +70,8 @@ def self_trained(
     before = trained.checkpoints[0]
     model.network.load_state_dict(before.weights)
     lessons = _labelled_lessons(model, corpus) + imitation_examples(model, unlabelled)
-    an_epoch = len(lessons) / _SELF_TRAINING_BATCH
     schedule = {
-        "epochs": int(np.clip(round(_SELF_TRAINING_STEPS / an_epoch), 1, _MOST_EPOCHS)),
+        "epochs": self_training_epochs(len(lessons)),
         "batch_size": _SELF_TRAINING_BATCH,
         "learning_rate": 0.6 * settings.learning_rate,
     }

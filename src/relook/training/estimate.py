@@ -1,54 +1,70 @@
 """A rough training time, from the encoder's size and this machine's speed at matrix products."""
 
 import time
+from collections.abc import Sequence
 
-import torch
-
+from relook.document import Document
 from relook.models.encoder_config import encoder_size
-from relook.models.hardware import best_device, training_precision
+from relook.models.schema import find_schema
 from relook.settings import Settings
+from relook.training.checks import plain_splitter
 
-_PIECES_A_UNIT = 1.2
+_PIECES_A_TOKEN = 1.2
 _PROMPT_PIECES = 15
 _QUESTIONS_A_TEXT = 0.8
 _QUESTIONS_A_SWAP, _PIECES_A_SWAP = 0.5, 30
+_READING = 1 / 3  # What reading a text costs, against learning from it.
 _SHARE_OF_PEAK_SPEED = 0.6
-_START_SECONDS_A_STAGE = 5
 
 
-def training_seconds(
-    settings: Settings, *, texts: int, units: int, subjects: int, names: int, unlabelled: float = 0
-) -> float | None:
-    """None without the encoder.
-
-    `subjects` counts the entities that may start a relation, and `names` the distinct mentions.
-    `unlabelled` is a multiple of train.
-    """
+def training_operations(
+    settings: Settings, train: Sequence[Document], unlabelled: Sequence[str]
+) -> dict[str, float]:
+    """Of each stage that trains. Empty if the encoder's config does not give its size."""
     if (size := encoder_size(settings.encoder)) is None:
-        return None
-    layers, width = size
-    pieces = units * _PIECES_A_UNIT + (_PROMPT_PIECES if settings.task == "span" else 2) * texts
-    knowledge = settings.fusion.knowledge_pieces * texts if settings.knowledge.files else 0
+        return {}
+    (layers, width), texts, is_span = size, len(train), settings.task == "span"
+    some = [document.text for document in train[:: texts // 1000 + 1]]
+    tokens = len(plain_splitter(train, settings.encoder).split(some)) * texts / len(some)
+    pieces = tokens * _PIECES_A_TOKEN + (_PROMPT_PIECES if is_span else 2) * texts
+    entities = [entity for document in train for entity in document.entities]
+    tails = find_schema(train).tails if is_span else {}
+    subjects = sum(bool(tails.get(entity.label)) for entity in entities)
     an_epoch = pieces + subjects * min(pieces / texts, settings.encoder.window)
-    swappable = names if settings.task == "tagger" else 0
+    more = an_epoch * sum(map(len, unlabelled)) / sum(len(document.text) for document in train)
+    swappable = 0 if is_span else len({(entity.text, entity.label) for entity in entities})
     an_excerpt = min(pieces / texts, _PIECES_A_SWAP)
-    total = settings.train.epochs * an_epoch
-    if settings.profile == "fast":  # The teacher's one reading costs a third of an epoch.
-        epochs = 1 / 3 + settings.fast.epochs * settings.fast.layers / layers
+
+    read = {"train_base": settings.train.epochs * an_epoch}
+    if unlabelled:
+        from relook.training.distillation import self_training_epochs  # Imports torch.
+
+        epochs = self_training_epochs(texts + len(unlabelled))
+        read["train_base"] += _READING * more + epochs * (an_epoch + more)
+    if settings.uses_names and settings.names.control:
+        read["train_control"] = read["train_base"]
+    if settings.profile == "fast":
         swapped = settings.fast.swaps * swappable * an_excerpt
-        total += epochs * (an_epoch * (1 + unlabelled) + swapped)
+        share = _READING + settings.fast.epochs * settings.fast.layers / layers
+        read["distil"] = share * (an_epoch + more + swapped)
+    for fold in settings.folds:
+        seen = 1 - 1 / len(settings.folds)
+        read[f"train_fold@{fold}"] = settings.jackknife.epochs * seen * pieces
     if settings.folds:
-        total += (len(settings.folds) - 1) * settings.jackknife.epochs * pieces
-        total += settings.fusion.epochs * _QUESTIONS_A_TEXT * (pieces + knowledge)
-        swaps, a_swap = settings.fusion.swaps * swappable, an_excerpt + knowledge / texts
-        total += settings.fusion.epochs * _QUESTIONS_A_SWAP * swaps * a_swap
+        facts = settings.fusion.knowledge_pieces if settings.knowledge.files else 0
+        asked = _QUESTIONS_A_TEXT * (pieces + facts * texts)
+        swapped = _QUESTIONS_A_SWAP * settings.fusion.swaps * swappable * (an_excerpt + facts)
+        read["train_fusion"] = settings.fusion.epochs * (asked + swapped)
     # A layer has 12 * width^2 weights, and training costs 6 operations a weight and piece.
-    operations = 6 * 12 * width**2 * layers * total
-    starts = _START_SECONDS_A_STAGE * (2 * len(settings.folds) + 6)
-    return operations / (_SHARE_OF_PEAK_SPEED * _operations_a_second()) + starts
+    return {stage: 6 * 12 * width**2 * layers * count for stage, count in read.items()}
 
 
-def _operations_a_second() -> float:
+def machine_speed() -> float:
+    """The operations a second that training can expect here."""
+    import torch
+
+    from relook.models.hardware import best_device, training_precision
+
     device, size = best_device(), 1024
     matrix = torch.ones(size, size, device=device, dtype=training_precision(device))
 
@@ -57,4 +73,4 @@ def _operations_a_second() -> float:
         (matrix @ matrix)[0, 0].item()
         return time.perf_counter() - started
 
-    return 2 * size**3 / min(seconds() for _ in range(10))
+    return _SHARE_OF_PEAK_SPEED * 2 * size**3 / min(seconds() for _ in range(10))
