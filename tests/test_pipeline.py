@@ -76,7 +76,7 @@ def test_every_file_is_read_before_any_training(trained):
 
 
 def test_a_second_run_trains_nothing(trained):
-    assert set(trained.first.ran) > FIRST_LOOKS | {"train_fusion"}
+    assert set(trained.first.ran) > FIRST_LOOKS | {"match", "train_control", "train_fusion"}
     assert trained.second.ran == ["plan", "report"]
 
 
@@ -84,6 +84,8 @@ def test_a_run_says_which_stage_of_how_many_it_is_in(trained):
     shown = re.findall(r"stage (\d+) of (\d+): (\S+)", trained.first.err)
     ran = trained.first.ran
     assert shown == [(str(number), str(len(ran)), name) for number, name in enumerate(ran, 1)]
+    trainings = len(FIRST_LOOKS | {"train_control", "train_fusion"})
+    assert len(re.findall(r"Time left in all: roughly \d+ min", trained.first.err)) == trainings
 
 
 def test_the_run_ends_with_its_scores_and_a_next_step(trained):
@@ -97,8 +99,8 @@ def test_no_fold_model_samples_a_sentence_that_it_trained_on(trained):
     texts = [document["text"] for document in corpus(trained.folder, "train")]
     for fold in "01":
         described = read_json(artifacts / "folds" / fold / "fold.json")
-        samples = read_lines_of_json(artifacts / "samples" / fold / "questions.jsonl")
-        sampled = {texts[sample["sentence"]] for sample in samples}
+        samples = read_lines_of_json(artifacts / "samples" / fold / "out-of-fold.jsonl")
+        sampled = {texts[sample["number"]] for sample in samples}
         assert len(described["trained_on"]) == len(texts) / 2
         assert sampled
         assert sampled.isdisjoint(texts[number] for number in described["trained_on"])
@@ -125,6 +127,18 @@ def test_the_metrics_are_what_a_user_gets_from_a_copy_of_the_model(trained, tmp_
     assert errors[0] - errors[1] == metrics["fixed"] - metrics["broken"]
     assert metrics["oracle_f1"] > base["f1"]
     assert 0 < metrics["vsr"] < metrics["sar"]
+
+
+def test_the_metrics_say_what_the_knowledge_adds_and_covers(trained):
+    metrics = read_json(trained.folder / "reports/metrics.json")
+    for split in ("dev", "test"):
+        base, control, gain = (metrics[split][key] for key in ("base", "control", "knowledge_gain"))
+        assert control["gold"] == base["gold"]
+        assert gain["f1"] == pytest.approx(base["f1"] - control["f1"], abs=1e-4)
+        assert 0 < gain["low"] < gain["f1"] < gain["high"]
+        coverage = metrics[split]["coverage"].values()
+        assert sum(label["mentions"] for label in coverage) == base["gold"]
+        assert all(0 < label["listed"] <= label["mentions"] for label in coverage)
 
 
 def test_fewer_candidates_survive_a_higher_tuned_threshold(copy):
@@ -185,14 +199,12 @@ def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
     experiment = [client.get_experiment_by_name("relook").experiment_id]
     cached, fresh = client.search_runs(experiment, "tags.relook.kind = 'pipeline'")
     metrics = read_json(trained.folder / "reports/metrics.json")
-    for run, was_cached in ((fresh, "false"), (cached, "true")):
+    for run, was_cached in ((fresh, 0), (cached, 1)):
         assert run.data.metrics["test.final.f1"] == metrics["test"]["final"]["f1"]
         assert run.data.params["fusion.epochs"] == "10"
-        children = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{run.info.run_id}'")
-        stages = {child.info.run_name: child for child in children}
-        assert set(stages) == set(trained.first.ran) - {"report"}
-        assert stages["train_fold@1"].data.tags["relook.cached"] == was_cached
-        assert len(client.get_metric_history(stages["train_fold@1"].info.run_id, "dev_f1")) == 4
+        (child,) = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{run.info.run_id}'")
+        assert child.data.metrics["train_fold-1/cached"] == was_cached
+        assert len(client.get_metric_history(child.info.run_id, "train_fold-1/dev_f1")) == 3
 
 
 def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
@@ -204,18 +216,25 @@ def test_an_audit_ranks_out_of_fold_disagreements(trained, cli, monkeypatch):
     assert {suspect["passage"] for suspect in found} <= texts
 
 
-def test_dvc_shows_the_plots_and_compares_the_metrics(copy):
+def test_dvc_shows_the_plots_and_what_rules_and_types_changed_without_training(copy):
     plots = json.loads(succeed("dvc", "plots", "show", "--json", cwd=copy).out)["data"]
     assert len(plots) == 5
     for (plot,) in plots.values():
         fields = {channel["field"] for channel in plot["content"]["encoding"].values()}
         assert {"series", "rev"} < fields <= plot["content"]["data"]["values"][0].keys()
     commit(copy)
-    metrics = read_json(copy / "reports/metrics.json")
-    metrics["test"]["final"]["f1"] -= 0.5
-    (copy / "reports/metrics.json").write_text(json.dumps(metrics))
-    changes = json.loads(succeed("dvc", "metrics", "diff", "--json", cwd=copy).out)
-    assert changes["reports/metrics.json"]["test.final.f1"]["diff"] == pytest.approx(-0.5)
+    before = read_json(copy / "reports/metrics.json")["test"]["final"]["f1"]
+    (copy / "rules.csv").write_text("pattern,label\n[a-z]+,PLACE\n")
+    configure(copy, {"rules.files": ["rules.csv"], "knowledge.labels": {"ferry": "SHIP"}})
+    ran = succeed("dvc", "repro", "evaluate", cwd=copy).ran
+    assert ran == ["plan", "prepare", "tune", "package", "evaluate"]  # No encoder is trained.
+    fall = read_json(copy / "reports/metrics.json")["test"]["final"]["f1"] - before
+    few = succeed("dvc", "metrics", "diff", cwd=copy).out.strip().splitlines()
+    assert len(few) < 20
+    assert [float(r.split()[-1]) for r in few if " test.final.f1 " in r] == [round(fall, 5)] != [0]
+    command = ["dvc", "metrics", "diff", "--json", "--targets", "reports/metrics.json"]
+    every = json.loads(succeed(*command, cwd=copy).out)["reports/metrics.json"]
+    assert every["test.final.f1"]["diff"] == pytest.approx(fall)
 
 
 def test_the_model_is_registered_once_and_is_the_champion(trained):
@@ -336,11 +355,24 @@ def test_killed_training_resumes_only_with_the_same_inputs(copy):
     assert not state.exists()
 
 
-def test_changed_knowledge_retrains_no_base_or_fold_model(copy):
-    knowledge = copy / "examples/harbour/knowledge.csv"
-    knowledge.write_text(knowledge.read_text().replace("ferry", "ship"))
-    result = repro(copy, "train_fusion")
-    assert (result.code, result.ran) == (0, ["plan", "index", "retrieve", "train_fusion"])
+def test_only_an_edit_that_changes_a_match_retrains_a_first_look_and_never_the_control(copy):
+    knowledge, stages = copy / "examples/harbour/knowledge.csv", ["train_base", "train_control"]
+    knowledge.write_text(knowledge.read_text() + "Zzyzx Road,type,place\n")
+    ran = succeed("dvc", "repro", *stages, "train_fold", cwd=copy).ran
+    assert ran == ["plan", "index", "match"]
+    knowledge.write_text(knowledge.read_text() + "the,type,place\n")
+    ran = succeed("dvc", "repro", *stages, cwd=copy).ran
+    assert ran == ["plan", "index", "match", "train_base"]
+
+
+def test_a_quick_run_without_a_control_keeps_the_first_look_and_its_names(copy):
+    configure(copy, {"folds": [], "names.control": False})
+    result = succeed("dvc", "repro", "evaluate", cwd=copy)
+    assert FIRST_LOOKS.isdisjoint(result.ran)
+    assert "epoch" not in result.err
+    dev = read_json(copy / "reports/metrics.json")["dev"]
+    assert {"control", "knowledge_gain", "coverage"} & dev.keys() == {"coverage"}
+    assert {"names", "fusion"} & {path.name for path in copy.glob("artifacts/model/*")} == {"names"}
 
 
 def test_a_new_sampler_retrains_no_base_or_fold_model(copy):
@@ -387,13 +419,11 @@ def test_a_wrong_encoder_is_refused_before_the_base_is_deleted(copy):
 
 def test_the_fast_profile_trains_only_a_student_and_checks_it_in_int8(copy):
     changes = {"profile": "fast", "fast.layers": 2, "fast.learning_rate": 3e-3}
-    changes |= {"package.precision": "auto", "data.unlabelled": ["more.txt"]}
-    (copy / "more.txt").write_text("Have you heard of Quillon ?\n")
-    configure(copy, changes)
+    configure(copy, changes | {"package.precision": "auto"})
     assert "fast.layers is 2, and the base model has 2" in repro(copy).err
     change(copy, "fast", layers=1)
     result = succeed("dvc", "repro", cwd=copy)
-    assert result.ran == ["plan", "prepare", "distil", "tune", "package", "evaluate", "report"]
+    assert result.ran == ["plan", "match", "distil", "tune", "package", "evaluate", "report"]
     model, run = copy / "artifacts/model", read_json(copy / "reports/run.json")
     assert "the fast profile's student" in result.out
     assert read_json(model / "base/config.json")["num_hidden_layers"] == 1

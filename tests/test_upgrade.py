@@ -97,6 +97,15 @@ def test_a_change_that_cannot_be_kept_is_named(released, cli):
     assert '"desc": "Ours"' in result.err
 
 
+@pytest.mark.parametrize("is_paper", [True, False])
+def test_only_the_papers_method_goes_on_without_names(released, cli, is_paper):
+    if is_paper:
+        paper = ("sampler: marginal", "sampler: top_k"), ("[0.3, 0.5, 0.7, 1.0]", "[1.0]")
+        edit(released / "params.yaml", ("scorer: true", "scorer: false"), *paper)
+    assert cli("stage", "plan").code == 1  # It asks to be run again.
+    assert load(released / "params.yaml")["names"]["match"] is not is_paper
+
+
 def test_a_missing_section_gets_its_defaults(released, cli):
     edit(released / "params.yaml", ("retrieve:\n  hits: 3\n", ""))
     assert cli("check").code == 0

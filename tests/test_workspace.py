@@ -1,5 +1,6 @@
 """Settings, splits, `init`, `check`, and what makes a stage run again."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,10 @@ from relook.pipeline import fingerprints
 from relook.pipeline.layout import remove_unlisted_folds
 from relook.pipeline.params import read_settings, read_yaml, setting_keys
 from relook.pipeline.plan import FILE_SETTINGS
+from relook.settings import Settings
+from relook.training.estimate import training_operations
 
-FIRST_LOOKS = {"train_base", "train_fold", "distil"}
+FIRST_LOOKS = {"train_base", "train_control", "train_fold", "distil"}
 PARAMS = (ROOT / "params.yaml").read_text()
 
 
@@ -26,7 +29,7 @@ PARAMS = (ROOT / "params.yaml").read_text()
         ("  layers:", "  layer:", "unknown setting encoder.layer. Did you mean encoder.layers?"),
         ("  name:", "  Name:", "unknown setting encoder.Name. Did you mean encoder.name?"),
         ("sampler: marginal", "sampler: topk", "'marginal', 'top_k' or 'mc_dropout'"),
-        ("folds: [0, 1, 2]", "folds: [1, 2]", "should count from 0"),
+        ("folds: [0, 1]", "folds: [1, 2]", "should count from 0"),
         ("batch_size: 16", "batch_size: true", "train.batch_size is True"),
         ("  window: 256", "  layers: 2", "duplicate key"),
         ("  window: 256", "\twindow: 256", "not valid YAML"),
@@ -83,7 +86,11 @@ def test_init_without_options_is_the_example_and_never_overwrites(cli, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("name", "encoder"), [("split_train", "cased"), ("zh_space_tokens", "chinese")]
+    ("name", "encoder"),
+    [
+        ("split_train", "FacebookAI/roberta-base"),
+        ("zh_space_tokens", "google-bert/bert-base-chinese"),
+    ],
 )
 def test_init_on_own_data_leaves_nothing_of_the_example(cli, tmp_path, monkeypatch, name, encoder):
     monkeypatch.chdir(CASES / "corpus")
@@ -91,8 +98,8 @@ def test_init_on_own_data_leaves_nothing_of_the_example(cli, tmp_path, monkeypat
     params = read_yaml(tmp_path / "params.yaml")
     assert "harbour" not in (tmp_path / "params.yaml").read_text()
     assert params["data"]["train"] == str(CASES / f"corpus/{name}.conll")
-    assert params["encoder"]["name"] == f"google-bert/bert-base-{encoder}"
-    # The example's own are 1e-4 and 6.
+    assert params["encoder"]["name"] == encoder
+    # The example's own are 1e-4 and 1.
     assert (params["train"]["learning_rate"], params["fusion"]["epochs"]) == (5e-5, 3)
 
 
@@ -116,6 +123,7 @@ def test_the_papers_method_overrides_a_presets_settings(cli, tmp_path):
     settings = read_settings(tmp_path / "params.yaml")
     assert (settings.sample.sampler, settings.tune.blends) == ("top_k", [1.0])
     assert (settings.tune.scorer, settings.tune.max_lookup_rate) == (False, 1.0)
+    assert not settings.names.match
 
 
 @pytest.mark.parametrize(
@@ -124,6 +132,9 @@ def test_the_papers_method_overrides_a_presets_settings(cli, tmp_path):
         (["--preset", "webo"], "Choose from weibo, resume, msra, msra-2k, wnut17"),
         (["--preset", "weibo", "--data", CASES], "weiboNER_2nd_conll.train does not exist"),
         (["--preset", "ade", "--paper"], "--paper is TURNER, which is a tagger"),
+        (["--knowledge", CASES / "knowledge/unclosed_quote.csv"], "unclosed_quote.csv, line"),
+        (["--rules", CASES / "texts.jsonl"], "texts.jsonl"),
+        (["--paper", "--quick"], "which --quick leaves out"),
         (["--knowledge", "absent.csv"], "absent.csv does not exist"),
         (["--dev", CASES, f"--dev={CASES}"], "--dev is given 2 times"),
         (["--encoder", "a", "--encoder", "b"], "--encoder is given 2 times"),
@@ -140,25 +151,22 @@ def test_check_reports_the_data_and_prepare_warns_alike(
     test = file([marked("The [Ashvale|LOC]based [Brindle|PER] firm").to_dict()])
     splits = [f"--{name}={CASES}/corpus/split_{name}.conll" for name in ("train", "dev")]
     knowledge = file("ASHVALE (town)\ttype\ttown\nO. Feld\talias\tOrrin Feld\n", "facts.tsv")
-    cli(
-        "init",
-        tmp_path / "new",
-        *splits,
-        "--test",
-        test,
-        "--knowledge",
-        knowledge,
-        "--encoder",
-        tiny_encoder,
-    )
+    rules = file("name,label,rule\nOrrin Feld,,never\nAshvale,LOC,always\n", "rules.csv")
+    files = ["--test", test, "--knowledge", knowledge, "--rules", rules]
+    made = cli("init", tmp_path / "new", *splits, *files, "--encoder", tiny_encoder)
     monkeypatch.chdir(tmp_path / "new")
     result = cli("check")
     assert result.code == 0
     assert ["2", "2", "1", "PER"] in [line.split() for line in result.out.splitlines()]
     assert "2 of 4 train mentions (50%)" in result.out
-    assert "Training time on this machine: roughly" in result.out
+    assert "For example: ASHVALE (town) (type town)" in made.out
+    assert "For example: ASHVALE (town) (type town)" in result.out
+    assert "Rules: 2, of which 1 contradict training" in result.out
+    assert "rules.csv, line 2: never an entity, but 'Orrin Feld' is PER" in result.out
+    assert re.search(r"roughly \d+ min, or \d+ min with `folds: \[\]`", result.out)
     for warning in (
         "columns format, 3 texts",
+        "too few to choose on",
         "canonical format, 1 texts",
         "dev has labels that training lacks, and they count as missed: EVENT",
         "1 of the dev texts also occur in train",
@@ -166,6 +174,45 @@ def test_check_reports_the_data_and_prepare_warns_alike(
     ):
         assert warning in result.err
     assert cli("stage", "prepare").err.partition("\n")[2] == result.err
+    change(tmp_path / "new", "knowledge", labels={"town": "CITY"})
+    for command in (["check"], ["stage", "prepare"]):
+        assert "the label 'CITY', which no training text has" in cli(*command).err
+
+
+def test_the_estimate_counts_the_control_and_self_training(tiny_encoder):
+    def work(unlabelled=(), **more):
+        given = {"data": {"train": "a"}, "encoder": {"name": str(tiny_encoder)}, "folds": []}
+        settings = Settings.model_validate(given | more)
+        return training_operations(settings, [marked("[Ashvale|LOC] is near .")] * 9, unlabelled)
+
+    alone, lists = work()["train_base"], {"files": ["lists.csv"]}
+    assert work(knowledge=lists) == {"train_base": alone, "train_control": alone}
+    assert work(knowledge=lists, names={"control": False}) == {"train_base": alone}
+    assert work(["Some more text ."] * 90)["train_base"] > 2 * alone
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoder"),
+    [
+        ("Orrin Feld left the town.|She is with Acme now.", "roberta-base"),
+        ("any cheap thai food near me|what time does kfc open", "bert-base-uncased"),
+        ("岑望舒去了青岚市。|新款iPhone售价5999元。", "bert-base-chinese"),
+        ("Was hat Anna in Berlin gesagt?|Der Zug nach Köln fällt heute aus.", "xlm-roberta-base"),
+        ("Marie a pris le train pour Lyon.|On a vu Paul à la gare.", "xlm-roberta-base"),
+        ("田中さんは東京に行きました。|日本銀行総裁が記者会見。", "xlm-roberta-base"),
+        ("Het was in Utrecht dat Jan haar zag.|De trein is te laat.", "xlm-roberta-base"),
+        ("Orrin Feld left the town.|岑望舒去了青岚市。", "xlm-roberta-base"),
+    ],
+)
+def test_init_picks_an_encoder_for_the_language_and_enough_epochs(
+    cli, file, tmp_path, texts, encoder
+):
+    corpus = [marked(f"[{text[:2]}|X]{text[2:]}").to_dict() for text in texts.split("|")] * 200
+    said = cli("init", tmp_path / "new", "--train", file(corpus), "--quick").out
+    settings = read_settings(tmp_path / "new/params.yaml")
+    assert settings.encoder.name.partition("/")[2] == encoder
+    assert f"Encoder: {settings.encoder.name}, since" in said
+    assert (settings.train.epochs, settings.folds) == (11, [])  # Of 23 steps each.
 
 
 @pytest.mark.parametrize("source", ["opensearch", "web"])

@@ -36,7 +36,7 @@ def write_records(path: Path, records: Iterable[Any]) -> None:
 
 def read_records(path: Path) -> Iterator[Any]:
     with path.open(encoding="utf-8") as file:
-        yield from map(json.loads, file)
+        yield from map(json.loads, filter(str.strip, file))
 
 
 def read_documents(path: Path) -> list[Document]:

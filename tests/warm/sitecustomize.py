@@ -6,7 +6,17 @@ import socket
 import sys
 from pathlib import Path
 
-WITH_TORCH = ("match", "train_control", "train_base", "train_fold", "sample", "train_fusion", "tune", "package", "evaluate")
+WITH_TORCH = (
+    "match",
+    "train_control",
+    "train_base",
+    "train_fold",
+    "sample",
+    "train_fusion",
+    "tune",
+    "package",
+    "evaluate",
+)
 
 if sys.argv[1:3] in (["stage", name] for name in (*WITH_TORCH, "report")):
     server = socket.socket(socket.AF_UNIX)

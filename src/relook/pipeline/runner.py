@@ -75,11 +75,13 @@ def run_stage(name: str, fold: int | None) -> None:
     full_name, names = name if fold is None else f"{name}@{fold}", stage_names(settings.folds)
     if full_name not in names:
         raise RelookError(f"{layout.PARAMS}: `folds` gives no {full_name}. Run the pipeline again.")
-    say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}")
+    is_skipped = settings.lists_only and learns(name)
+    note = " (skipped: no labelled text)" * is_skipped
+    say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}{note}")
     keep_freed_memory()
     curves = None
     with unchanged_inputs(name, fold, settings) as inputs:
-        if settings.lists_only and learns(name):
+        if is_skipped:
             skip(name, fold)
         else:
             main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
