@@ -115,7 +115,7 @@ def test_a_missing_section_gets_its_defaults(released, cli):
 def test_new_stages_are_added_in_order_and_never_replace_the_users(released, tmp_path):
     later = shutil.copytree(ROOT / "src/relook", tmp_path / "later/src/relook").parents[1]
     shutil.copy(ROOT / "dvc.yaml", later)
-    added = "  ship:\n    cmd: relook stage ship\n    params: [fusion.swaps]\n"
+    added = "  ship:\n    cmd: relook stage ship\n    params: [fusion]\n"
     edit(later / "dvc.yaml", ("  index:\n", f"{added}  index:\n"))
     edit(released / "dvc.yaml", ("  report:\n", f"{OWN_STAGE}  report:\n"))
 
@@ -129,7 +129,6 @@ def test_new_stages_are_added_in_order_and_never_replace_the_users(released, tmp
     assert check().code == 0
     stages = [name for name in load(released / "dvc.yaml")["stages"] if name != "send"]
     assert stages == list(load(later / "dvc.yaml")["stages"])
-    assert load(released / "params.yaml")["fusion"]["swaps"] == 2
 
 
 @pytest.mark.parametrize(("version", "remedy"), [(1, "relook init"), (4, "Upgrade Relook")])

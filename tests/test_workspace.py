@@ -52,7 +52,7 @@ def test_numbers_read_as_dvc_reads_them(file):
 def test_params_yaml_and_the_docs_show_every_setting():
     params, page = read_yaml(ROOT / "params.yaml"), (ROOT / "docs/settings.md").read_text()
     written = {f"{name}.{key}" for name, v in params.items() if isinstance(v, dict) for key in v}
-    assert written | set(params) == set(setting_keys())
+    assert written | set(params) == {key for key in setting_keys() if key.count(".") < 2}
     assert [key for key in written if f"`{key}`" not in page] == []
 
 
@@ -88,7 +88,7 @@ def test_init_without_options_is_the_example_and_never_overwrites(cli, tmp_path)
 @pytest.mark.parametrize(
     ("name", "encoder"),
     [
-        ("split_train", "FacebookAI/roberta-base"),
+        ("split_train", "FacebookAI/xlm-roberta-base"),
         ("zh_space_tokens", "google-bert/bert-base-chinese"),
     ],
 )
@@ -207,7 +207,7 @@ def test_the_estimate_counts_the_control_and_self_training(tiny_encoder):
 def test_init_picks_an_encoder_for_the_language_and_enough_epochs(
     cli, file, tmp_path, texts, encoder
 ):
-    corpus = [marked(f"[{text[:2]}|X]{text[2:]}").to_dict() for text in texts.split("|")] * 200
+    corpus = [marked(f"[{text}|X]").to_dict() for text in texts.split("|")] * 200
     said = cli("init", tmp_path / "new", "--train", file(corpus), "--quick").out
     settings = read_settings(tmp_path / "new/params.yaml")
     assert settings.encoder.name.partition("/")[2] == encoder

@@ -14,7 +14,7 @@ _MOST_EPOCHS = 40
 _TEXTS_JUDGED = 2000
 # Words that are frequent in English of any kind, queries too, and rare in other languages.
 _ENGLISH = regex.compile(
-    r"\b(?:the|and|of|with|that|this|what|you|is|are|was|for|from|to|have|any|where|near)\b"
+    r"\b(?:the|and|of|with|that|this|what|you|are|for|from|to|have|any|where|near)\b"
 )
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _MULTILINGUAL = "FacebookAI/xlm-roberta-base"

@@ -52,7 +52,7 @@ def changed_params(path: Path, changes: Mapping[str, Any]) -> str:
         if key not in setting_keys():
             raise RelookError(f"unknown setting {key}. Did you mean {_nearest_key(key)}?")
         *sections, name = key.split(".")
-        section = params.setdefault(sections[0], {}) if sections else params
+        section = reduce(lambda outer, inner: outer.setdefault(inner, {}), sections, params)
         if name not in section or section[name] != value:  # Untouched values keep their spelling.
             section[name] = value
     return yaml_text(params)

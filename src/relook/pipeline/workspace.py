@@ -6,13 +6,15 @@ import re
 import secrets
 import shutil
 import subprocess
+from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
-from relook.knowledge.base import describe_files
+from relook.knowledge.base import all_statements, describe_files
 from relook.knowledge.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.defaults import enough_epochs, usual_encoder
@@ -27,6 +29,7 @@ _FILES = {
     ".dvcignore": "__pycache__\n.venv\n",
 }
 _IGNORED_BY_GIT = "/artifacts/\n/reports/\n/dvc_plots/\n/data/\n/mlflow.db\n/mlruns/\n"
+_ROWS_TRIED = 10_000  # Of the knowledge, at `init`. The rest is left to `check` and the run.
 
 # Dotted keys of params.yaml, with their values.
 Changes = dict[str, Any]
@@ -91,6 +94,7 @@ def new_workspace(folder: Path, changes: Changes, *, is_preset: bool = False) ->
     knowledge = settings.knowledge
     # A preset's files may not be fetched yet, and the example's are not copied yet.
     if knowledge.files and all(map(os.path.isabs, knowledge.files)):
+        deque(islice(all_statements(knowledge), _ROWS_TRIED), 0)
         print(*describe_files(knowledge), sep="\n")
     rules = [folder / file for file in settings.rules.files]
     read_rules(rules, knowledge.encoding, "knowledge.encoding")
