@@ -104,9 +104,8 @@ def _contradictions(
         if is_labelled != (rule.rule == "always"):
             written = document.text[place[0] : place[1]]
             against[rule].append(f"{written!r} is {labels[0] if labels else 'no entity'}")
-    yield f"Rules: {len(rules):,}" + f", of which {len(against):,} contradict training" * bool(
-        train
-    )
+    counted = f", of which {len(against):,} contradict training" if train else ""
+    yield f"Rules: {len(rules):,}{counted}"
     for rule in sorted(against, key=lambda rule: -len(against[rule]))[:_RULES_SHOWN]:
         said, places = f"{rule.rule} {rule.label or 'an entity'}", against[rule]
         yield f"  {rule.place}: {said}, but {places[0]} (places: {len(places):,})"
