@@ -82,7 +82,7 @@ def test_an_explanation_shows_the_entries_and_the_rule(model):
 def test_the_run_scores_dev_with_its_links(workspace):
     dev = json.loads((workspace / "reports/metrics.json").read_text())["dev"]
     assert (dev["final"]["f1"], dev["links"]["recall"]) == (pytest.approx(0.8), 1)
-    assert "lists and rules alone" in (workspace / "reports/report.html").read_text()
+    assert "slaw" in (workspace / "reports/report.html").read_text()
 
 
 def test_it_pickles_and_serves(model):
