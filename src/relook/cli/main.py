@@ -4,57 +4,69 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 
-from relook.cli import (
-    corpora,
-    evaluation,
-    feedback,
-    flows,
-    knowledge,
-    prediction,
-    registry,
-    serving,
-    workspaces,
-)
+from relook.distribution import installed, naming_missing_packages, require_full
 from relook.errors import GPU_TOO_SMALL, RelookError
 
-app = typer.Typer(
-    help="Train extractors that look up what they are unsure of, and read again.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(workspaces.init)
-app.command()(workspaces.check)
-app.command(context_settings={"ignore_unknown_options": True})(workspaces.run)
-app.command(hidden=True)(workspaces.stage)
-app.command()(prediction.predict)
-app.command()(evaluation.evaluate)
-app.command()(serving.serve)
-app.command()(feedback.review)
-app.command()(feedback.audit)
-app.command()(corpora.score)
-app.command()(corpora.convert)
-app.command()(registry.rollback)
-app.command()(registry.clean)
-app.add_typer(flows.app, name="flow")
-app.add_typer(corpora.data, name="data")
-app.add_typer(knowledge.app, name="knowledge")
+# Each command's module here, and its function or group of commands there.
+_COMMANDS = {
+    "init": ("workspaces", "init"),
+    "check": ("workspaces", "check"),
+    "run": ("workspaces", "run"),
+    "stage": ("workspaces", "stage"),
+    "predict": ("prediction", "predict"),
+    "evaluate": ("evaluation", "evaluate"),
+    "serve": ("serving", "serve"),
+    "export": ("export", "export"),
+    "review": ("feedback", "review"),
+    "audit": ("feedback", "audit"),
+    "score": ("corpora", "score"),
+    "convert": ("corpora", "convert"),
+    "rollback": ("registry", "rollback"),
+    "clean": ("registry", "clean"),
+    "flow": ("flows", "app"),
+    "data": ("corpora", "data"),
+    "knowledge": ("knowledge", "app"),
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "run": {"context_settings": {"ignore_unknown_options": True}},
+    "stage": {"hidden": True},
+}
+_NEED_A_WORKSPACE = ("workspaces", "feedback", "registry", "flows")
+
+
+def _app(wanted: str | None) -> typer.Typer:
+    """With only the `wanted` command, if it is one: the others' imports would slow its start."""
+    app = typer.Typer(
+        help="Train extractors that look up what they are unsure of, and read again.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        module, attribute = _COMMANDS[name]
+        if name == wanted and module in _NEED_A_WORKSPACE:
+            require_full(f"`relook {name}`")
+        command = getattr(import_module(f"relook.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, **_OPTIONS.get(name, {}))(command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"relook {version('relook')}")
+        print(*installed())
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -71,7 +83,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        with naming_missing_packages():
+            _app(sys.argv[1] if sys.argv[1:] else None)()
     except (RelookError, OSError) as error:
         sys.exit(f"error: {error}")
     except RuntimeError as error:

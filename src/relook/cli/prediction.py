@@ -21,9 +21,10 @@ from relook.lines import STANDARD_INPUT
 from relook.progress import progress_bar
 
 if TYPE_CHECKING:
-    from relook.inference.extractor import Extractor
+    from relook.inference.cluster import Answered
 
 _BAD_INPUT, _OUTAGE = 1, 3
+_CHARACTERS_A_TASK = 200_000
 # They would speak of entities that are now replaced.
 _OUTDATED = ("relations", "fallback", "explanations")
 
@@ -43,12 +44,17 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each unsure span's story.")
     ] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster: HOST:PORT, or auto.")
+    ] = None,
 ) -> None:
     """Find entities and relations in text lines, JSON lines, a folder's files or a table's column.
 
     A bad line or file is reported and the rest go on; the exit code is then 1. It is 3 if the
     knowledge source was down, so that some texts got only the first look.
     """
+    from relook.inference.cluster import answered, answered_on_ray
+
     encoding = options.reading(encoding).encoding
     sources = sources or [STANDARD_INPUT]
     _check_paths(sources, out)
@@ -57,8 +63,14 @@ def predict(
         extractor = relook.load(model)
         inputs = Collection(sources, encoding, kind, text_key, extractor.max_characters)
         watched = out is not None or (sys.stderr.isatty() and not file.isatty())
+        if ray is None:
+            batches = _as_they_come(inputs, 8 * extractor.batch_characters)
+            answers = (answered(extractor, batch, explain) for batch in batches)
+        else:
+            batches = _in_batches(inputs, _CHARACTERS_A_TASK)
+            answers = answered_on_ray(ray, extractor, batches, explain)
         with _progress(inputs, watched) as advance:
-            code = _write(extractor, inputs, file, advance, explain)
+            code = _write(answers, file, advance)
     raise typer.Exit(code)
 
 
@@ -78,18 +90,11 @@ def _progress(inputs: Collection, watched: bool) -> AbstractContextManager[Calla
         return progress_bar("predict", total=sum(map(_size, inputs)))
 
 
-def _write(
-    extractor: "Extractor",
-    inputs: Iterable[Input],
-    file: TextIO,
-    advance: Callable[[int], None],
-    explain: bool,
-) -> int:
+def _write(answers: Iterable["Answered"], file: TextIO, advance: Callable[[int], None]) -> int:
     """Gives the exit code."""
     failed = fell_back = answered = False
-    for batch in _as_they_come(inputs, 8 * extractor.batch_characters):
+    for batch, documents in answers:
         records = [record for record in batch if isinstance(record, dict)]
-        documents = extractor.predict([record["text"] for record in records], explain=explain)
         for record, document in zip(records, documents, strict=True):
             kept = {key: value for key, value in record.items() if key not in _OUTDATED}
             print(to_json(kept | document.to_dict()), file=file)
@@ -111,6 +116,17 @@ def _write(
 def _size(item: Input) -> int:
     """In characters, with some for what even an empty record costs."""
     return 50 + (len(item["text"]) if isinstance(item, dict) else 0)
+
+
+def _in_batches(inputs: Iterable[Input], characters: int) -> Iterator[list[Input]]:
+    batch, size = [], 0
+    for item in inputs:
+        batch.append(item)
+        if (size := size + _size(item)) >= characters:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _as_they_come(inputs: Iterable[Input], characters: int) -> Iterator[list[Input]]:

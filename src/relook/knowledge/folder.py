@@ -18,7 +18,6 @@ from relook.knowledge.names import NameTableWriter
 from relook.knowledge.outages import CircuitBreaker
 from relook.knowledge.segments import reading
 from relook.knowledge.source import KnowledgeSource
-from relook.knowledge.web import WebSearch
 from relook.progress import counted
 from relook.settings import Section, SourceSettings
 
@@ -81,6 +80,8 @@ def open_source(folder: Path) -> KnowledgeSource:
         trusted = is_the_users(redirected(remote))  # The folder may be a stranger's.
         return CircuitBreaker(partial(ServerIndex, remote, trusted=trusted))
     if remote:
+        from relook.knowledge.web import WebSearch  # Slow to import.
+
         return CircuitBreaker(partial(WebSearch, remote))
     index = EmbeddedIndex(folder)
     with reading(folder / _MANIFEST):
@@ -143,6 +144,8 @@ def _build_remote(
 ) -> IndexManifest:
     remote = SourceSettings(**settings.model_dump(include=set(SourceSettings.model_fields)))
     if remote.source == "web":
+        from relook.knowledge.web import WebSearch
+
         WebSearch(remote).check()  # Fails now, not after the training.
         return IndexManifest(remote=remote)
     indices = Indices(remote)

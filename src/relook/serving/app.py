@@ -5,7 +5,6 @@ import hashlib
 import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
@@ -14,6 +13,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from relook.display.markup import render
+from relook.distribution import installed
 from relook.document import Document
 from relook.errors import RelookError
 from relook.io import to_json
@@ -96,7 +96,7 @@ def create_app(
     # FastAPI's own pages would fetch their scripts from a CDN, and skip the check of the host.
     app = FastAPI(
         title="Relook",
-        version=version("relook"),
+        version=installed()[1],
         lifespan=lifespan,
         dependencies=[Depends(known_host)],
         openapi_url=None,

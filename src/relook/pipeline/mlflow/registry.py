@@ -19,22 +19,26 @@ from relook.pipeline.mlflow.store import without_secrets
 
 TRAINED_ON = "trained-on.json"
 DIGEST_TAG, _INDEX_TAG = "relook.model_sha256", "relook.index"
-# What prediction imports. Relook itself is stored with the model: it is on no package index.
+# What prediction imports; tests/test_deploy.py holds it to runtime/pyproject.toml.
+# Relook itself is stored with the model: it is on no package index.
 _REQUIREMENTS = (
     "elasticsearch",
-    "marisa-trie",
+    "joblib",
     "numpy",
     "onnxruntime",
     "opensearch-py",
+    "psutil",
     "pydantic",
     "regex",
     "requests",
     "rich",
+    "ruamel.yaml",
     "safetensors",
     "tantivy",
     "tokenizers",
     "torch",
     "transformers",
+    "xopen",
 )
 
 
