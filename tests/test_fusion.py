@@ -159,3 +159,13 @@ def test_the_blend_weighs_the_two_looks(tagger, weight, label):
     spans = Extractor(tagger, blend=weight).blended(first, Answer(np.array([0]), second.scores, 3))
     assert spans[spans.best].rows("XY") == [(0, 1, label)]
     assert spans.p_first == pytest.approx([0.7, 0.3])
+
+
+def test_a_long_text_gets_the_same_answer_a_part_at_a_time(tagger, monkeypatch):
+    proposal, look = empty(tagger, 500), SecondLook(tagger, None, 0, FusionSettings())
+    questions = asked(tagger, proposal, [(n, n + 1) for n in (*range(0, 200, 7), 480)])
+    (whole,) = look.answers(proposal.tokens, [questions], {})
+    monkeypatch.setattr("relook.inference.second_look._TOKENS_AT_ONCE", 50)
+    in_parts, unasked = look.answers(proposal.tokens, [questions, []], {})
+    assert (in_parts.at.tolist(), len(unasked.at)) == (whole.at.tolist(), 0)
+    np.testing.assert_allclose(in_parts.scores, whole.scores, atol=1e-4)

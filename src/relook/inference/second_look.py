@@ -18,6 +18,9 @@ from relook.models.windows import Window
 from relook.settings import FusionSettings
 from relook.tokenization import TokenBatch
 
+# A window may be read many times, so a long text's rows are not all held together.
+_TOKENS_AT_ONCE = 32_768
+
 
 class Answer(NamedTuple):
     """The second look's scores for the tokens `at`, and how many pieces it read for them."""
@@ -68,6 +71,20 @@ class SecondLook:
         """One for each list of questions. A row that several of them share is read once."""
         if self.context is not None:
             asked = [list(excerpts(questions, self.context)) for questions in asked]
+        parts = []
+        for first in range(0, len(tokens) + 1, _TOKENS_AT_ONCE):
+            part = range(first, first + _TOKENS_AT_ONCE)
+            some = [[q for q in questions if q.window.core_start in part] for questions in asked]
+            parts.append(self._answers(tokens, some, hits))
+        return [
+            Answer(np.concatenate(at), np.concatenate(scores), sum(pieces))
+            for each in zip(*parts, strict=True)
+            for at, scores, pieces in [zip(*each, strict=True)]
+        ]
+
+    def _answers(
+        self, tokens: TokenBatch, asked: Sequence[Sequence[Question]], hits: Hits
+    ) -> list[Answer]:
         rows = self.rows(tokens, [question for questions in asked for question in questions], hits)
         keys = [(r.pieces.tobytes(), r.names.tobytes(), r.positions.tobytes()) for r in rows]
         distinct = dict(zip(keys, rows, strict=True))

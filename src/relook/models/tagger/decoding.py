@@ -27,10 +27,9 @@ class Lattice:
         self._edges = edges = np.union1d(text_offset, _cuts(scores[:, OUTSIDE]))
         self._stretch = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
         alone = [scores[:, OUTSIDE], *self._single.T]
-        peak = np.maximum.reduce(alone)
+        self._peak = peak = np.maximum.reduce(alone)
         summed = peak + np.log(sum(np.exp(one - peak, dtype=float) for one in alone))
-        self._best_before = self._sweep(np.maximum, peak)
-        self._before, _, whole = self._sweep(np.logaddexp, summed)
+        self._before, whole = self._sweep(np.logaddexp, summed)[::2]
         self._after, self._open_after, _ = self._sweep(np.logaddexp, summed, backwards=True)
         self._before -= whole[self._stretch]
         self._inside_sums = self._inside.cumsum(0, float)
@@ -68,7 +67,7 @@ class Lattice:
 
     def _viterbi(self) -> Ints:
         """[(start, end, label), spans] of the best path, followed back from each stretch's end."""
-        closed, opened, _ = self._best_before
+        closed, opened, _ = self._sweep(np.maximum, self._peak)
         found = [np.zeros((3, 0), np.int64)]
         first, last = self._edges[:-1], self._edges[1:] - 1
         end, label = last + 1, np.full(len(last), -1)  # Of the entity that is being followed.
