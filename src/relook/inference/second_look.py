@@ -127,11 +127,12 @@ def blended(
 
     found = second.spans()
     found = replace(found, start=at[found.start], end=at[found.end - 1] + 1)
-    unfound = replace(found, p_first=first.probability(found), first=np.zeros(len(found), bool))
-    table = spans.joined(unfound)
+    chosen, found = found[found.best], found[~found.among(spans)]
+    found = replace(found, p_first=first.probability(found), first=np.zeros(len(found), bool))
+    table = spans.joined(found)
     again = np.isin(tokens.text[table.start], texts)
     own, p, best = table[again], table.p_first.copy(), table.first.copy()
-    best[again] = own.among(found[found.best])
+    best[again] = own.among(chosen)
     start = at.searchsorted(own.start)
     p[again] = second.probability(replace(own, start=start, end=start + own.end - own.start))
     return replace(table, p_second=p, best=best, score=p)

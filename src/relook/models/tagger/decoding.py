@@ -47,8 +47,8 @@ class Lattice:
     def spans(self, floor: float = FLOOR) -> SpanTable:
         best = self._viterbi()
         table = SpanTable.of(*np.concatenate([best, *self._likely(np.log(floor))], 1))
-        is_best = table.among(SpanTable.of(*best))
-        return SpanTable.of(table.start, table.end, table.label, self.probability(table), is_best)
+        p, is_best = self.probability(table), table.among(SpanTable.of(*best))
+        return SpanTable(table.start, table.end, table.label, p, p, is_best, is_best, p)
 
     def _likely(self, floor: float) -> list[Ints]:
         """Spans grow a token at a time, while all longer ones together are over the floor."""
