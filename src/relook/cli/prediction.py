@@ -3,7 +3,13 @@
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, redirect_stderr
+from contextlib import (
+    AbstractContextManager,
+    closing,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+)
 from pathlib import Path
 from threading import Condition, Thread
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -69,7 +75,8 @@ def predict(
         else:
             batches = _in_batches(inputs, _CHARACTERS_A_TASK)
             answers = answered_on_ray(ray, extractor, batches, explain)
-        with _progress(inputs, watched) as advance:
+        # Ray prints its notices, such as a worker's death, where the results go.
+        with _progress(inputs, watched) as advance, redirect_stdout(sys.stderr), closing(answers):
             code = _write(answers, file, advance)
     raise typer.Exit(code)
 

@@ -4,7 +4,7 @@ import logging
 import os
 import pickle
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,7 +30,7 @@ def answered(extractor: Extractor, batch: list[Input], explain: bool) -> Answere
 
 def answered_on_ray(
     address: str, extractor: Extractor, batches: Iterable[list[Input]], explain: bool
-) -> Iterator[Answered]:
+) -> Generator[Answered, None, None]:
     """In order. A batch is one row, pickled, since users' records share no schema."""
     with _connected(address) as ray:
         import pyarrow

@@ -31,10 +31,10 @@ def mlflow_client(
     """A client whose store has answered. Any error in the block is reported as `failure`."""
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    try:
-        import mlflow  # Reads the environment on import.
-        import mlflow.store.db.utils
+    import mlflow  # Reads the environment on import.
+    import mlflow.store.db.utils
 
+    try:
         # It would try a database that is down for two minutes, and has no setting for that.
         mlflow.store.db.utils.MAX_RETRY_COUNT = 2
         address = store_address(settings)
