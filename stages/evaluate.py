@@ -1,6 +1,7 @@
 """Score the packaged model on dev and, if there is one, on test."""
 
-from relook.analysis.cases import predict_cases
+from relook.analysis.cases import final_gain, predict_cases
+from relook.analysis.disagreements import disagreements, ids
 from relook.analysis.errors import confusions, examples
 from relook.analysis.figures import against_control, measure, reliability
 from relook.analysis.headline import headline
@@ -28,7 +29,7 @@ def main(settings: Settings) -> None:
                 f"{', '.join(lacking)}. Say in knowledge.labels which types mean them."
             )
         if cases:
-            metrics[name] = measure(extractor, cases, drawn)
+            metrics[name] = measure(extractor, cases, drawn) | {"final_gain": final_gain(cases)}
             if control:
                 unaided = control.predict(case.gold.text for case in cases)
                 metrics[name] |= against_control(cases, unaided, relations=relations)
@@ -36,6 +37,8 @@ def main(settings: Settings) -> None:
                 "reliability": reliability([c.gold for c in cases], [c.final for c in cases]),
                 "confusions": confusions(cases),
                 **examples(cases, relations=relations),
+                **disagreements(cases, lists_only=bool(extractor.lists)),
+                **ids(cases),
             }
             predictions[name] = {
                 "first": [case.first.to_dict()["entities"] for case in cases],

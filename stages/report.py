@@ -15,12 +15,11 @@ from relook.settings import Settings
 def main(settings: Settings) -> None:
     run = describe_run(settings)
     write_json(layout.RUN, run)
-    details = read_json(layout.DETAILS)
-    charts = run_charts(run, read_json(layout.TUNING), details["splits"])
-    for name, chart in charts.items():
+    tuning, details = read_json(layout.TUNING), read_json(layout.DETAILS)
+    for name, chart in run_charts(run, tuning, details["splits"]).items():
         write_json(layout.PLOTS / f"{name}.json", chart.rows)
     write_json(layout.PLOTS / "lines.json", LINES_TEMPLATE)
-    layout.REPORT.write_text(render_report(run, details, charts.values()), encoding="utf-8")
+    layout.REPORT.write_text(render_report(run, tuning, details), encoding="utf-8")
     track(run, settings.tracking)
     if PRINTED_LATER not in os.environ:
         print(summary())

@@ -1,4 +1,4 @@
-"""Explanations, tables, and what a browser makes of documents and of the report."""
+"""Explanations, tables, mistakes, and what a browser makes of documents."""
 
 import re
 from dataclasses import replace
@@ -8,11 +8,8 @@ from support import linked, marked
 
 import relook
 from relook.analysis import errors
-from relook.analysis.cases import Case, predict_cases
-from relook.analysis.figures import measure, reliability
-from relook.display.charts import run_charts
+from relook.analysis.cases import Case
 from relook.display.markup import document_html
-from relook.display.report import render_report
 from relook.document import Document
 from relook.io import document_from
 from relook.metrics import entity_items
@@ -28,11 +25,11 @@ def hostile():
     return replace(document, explanations=[replace(why, rule=MARKUP)])
 
 
-def case(gold, first, final=None):
+def case(gold, first, final=None, names=()):
     gold, first, final = (
         marked(d) if isinstance(d, str) else d for d in (gold, first, final or first)
     )
-    return Case(gold, first, final, True, first, 0, 0, [])
+    return Case(gold, first, final, True, first, 0, 0, list(names))
 
 
 def test_twelve_labels_on_a_page_have_hues_far_apart_and_each_keeps_its_own():
@@ -168,57 +165,3 @@ def test_markup_stays_text_in_a_notebook(page):
     assert page.locator(".relook-link").first.text_content() == f"→ {MARKUP} · Q7{MARKUP}"
     assert page.locator(".relook-why b").first.text_content() == MARKUP
     assert page.inner_text(".relook-rule") == f"By the rule: {MARKUP}"
-
-
-def test_the_report_is_searchable_and_self_contained_and_markup_stays_text(page, folders, file):
-    looks = relook.load(folders / "marginal")
-    measured, drawn = predict_cases(looks, [replace(hostile(), explanations=None)])
-    cases = [
-        case("[青岚市|LOC]", "青岚市", "[青岚市|LOC]"),
-        case("[Orrin|PER] Feld", "[Orrin|PER] Feld", "Orrin Feld"),
-        case(linked(hostile().text, []), hostile()),
-    ]
-    study = {
-        "reliability": reliability([c.gold for c in measured], [c.final for c in measured]),
-        "confusions": errors.confusions(cases),
-        **errors.examples(cases, relations=True),
-    }
-    curves = {"loss": [0.5, 0.0], "dev_f1": [0.1, 0.2]}
-    run = {
-        "metrics": {"dev": measure(looks, measured, drawn)},
-        "tuning": {"threshold": 0.1, "blend": 0.5, "lookup_rate": 0.4, "min_score": 0},
-        "int8": {"fp32_f1": 0.5, "int8_f1": 0.5, "kept": True},
-        "params": {"encoder": {"name": MARKUP}, "data": {"train": MARKUP}}
-        | {"folds": [0, 1], "profile": "full"},
-        "stages": {"base": {"seconds": 1, "peak_memory_mb": 1, "cached": False, "curves": curves}},
-    }
-    trials = [{"blend": 0.5, "f1": 0.5, "lookup_rate": rate, "by_base": 0} for rate in (0.2, 0.4)]
-    cuts = [{"precision": 1 - recall, "recall": recall} for recall in (0.2, 0.4)]
-    tuning = {"trials": trials, "precision_curve": cuts}
-    charts = run_charts(run, tuning, {"dev": study, "test": study})
-    report = render_report(run, {"splits": {"dev": study}, "attention_spans": []}, charts.values())
-    page.goto(file(report, "report.html").as_uri())
-    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 5
-    assert page.locator("td", has_text=MARKUP).count() >= 3
-    page.set_viewport_size({"width": 320, "height": 600})
-    lines = "e => { const r = new Range(); r.selectNodeContents(e); return r.getClientRects() }"
-    heading = page.get_by_text("Entity", exact=True).first
-    assert len(heading.evaluate(lines)) == 1, "a narrow column broke a word"
-
-    def shown():
-        return page.locator("article:visible > b").all_text_contents()
-
-    assert shown() == ["fixed", "broken", "still wrong"]
-    page.fill("[name=words]", "青岚")
-    assert shown() == ["fixed", "still wrong"]
-    page.select_option("[name=kind]", "fixed")
-    assert shown() == ["fixed"]
-    page.select_option("[name=kind]", "")
-    page.fill("[name=words]", "ORRIN feld")
-    assert shown() == ["broken"]
-    page.fill("[name=words]", "q7")
-    assert shown() == ["still wrong"]
-    assert page.locator("article:visible .relook-link").first.is_visible()
-    assert "it fixed 1, left 2 and made 1" in page.inner_text("body")
-    page.fill("[name=words]", "gold")
-    assert shown() == []

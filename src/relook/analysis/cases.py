@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from relook.analysis.intervals import paired_gain
 from relook.arrays import Ints, covered
 from relook.chunks import in_chunks
-from relook.document import Document
+from relook.document import Document, Entity
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
 from relook.inference.trace import Proposal
@@ -15,6 +16,7 @@ from relook.inference.uncertainty import edges_of
 from relook.metrics import entity_items
 from relook.models.model import exact_spans
 from relook.models.span.relations import with_relations
+from relook.models.spans import SpanTable
 from relook.progress import tracked
 
 
@@ -29,8 +31,14 @@ class Case:
     # Its samples that pass the threshold, and those of them with a higher F1 than its own.
     survivors: int
     valuable: int
-    # The gold entities that are listed names.
-    listed: list[bool]
+    # The listed names in the text, each with its likeliest label and that label's prior.
+    names: list[Entity]
+
+    @property
+    def listed(self) -> list[bool]:
+        """Whether each gold entity is a listed name."""
+        places = {(name.start, name.end) for name in self.names}
+        return [(entity.start, entity.end) in places for entity in self.gold.entities]
 
 
 def predict_cases(
@@ -53,10 +61,17 @@ def predict_cases(
             proposal.texts_with(trace.questions).tolist(),
             _oracles(extractor, proposal, truths, firsts),
             *(one.tolist() for one in _survivors(extractor, proposal, truths)),
-            _listed(proposal, truths),
+            _names(extractor, proposal),
         )
         drawn += len(proposal.samples.weight)
     return cases, drawn
+
+
+def final_gain(cases: Sequence[Case]) -> dict[str, float]:
+    """The final F1 less the first look's, with a 95% interval."""
+    gold, first, final = ([getattr(c, view) for c in cases] for view in ("gold", "first", "final"))
+    gain = paired_gain(gold, [final], [first])
+    return {"f1": gain["gain"], "low": gain["low"], "high": gain["high"]}
 
 
 def _first_looks(
@@ -120,6 +135,9 @@ def _survivors(
     )
 
 
-def _listed(proposal: Proposal, gold: Sequence[Document]) -> Iterator[list[bool]]:
-    names = set(proposal.tokens.places(*proposal.listed[:2])) if proposal.listed else set()
-    return ([(n, e.start, e.end) in names for e in one.entities] for n, one in enumerate(gold))
+def _names(extractor: Extractor, proposal: Proposal) -> list[list[Entity]]:
+    spans = proposal.spans if extractor.lists else proposal.spans[np.zeros(0, int)]
+    if proposal.listed:
+        start, end, prior = proposal.listed
+        spans = SpanTable.of(start, end, prior[:, :-1].argmax(1), prior[:, :-1].max(1))
+    return spans.entities(proposal.tokens, extractor.first.labels)

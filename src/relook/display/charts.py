@@ -34,9 +34,10 @@ class Chart(NamedTuple):
 
 
 def run_charts(
-    run: dict[str, Any], tuning: dict[str, Any], details: dict[str, Any]
+    run: dict[str, Any], tuning: dict[str, Any] | None, details: dict[str, Any]
 ) -> dict[str, Chart]:
     """By the name of each one's file. dvc.yaml lists the same names and keys."""
+    tuning = tuning or {"trials": [], "precision_curve": []}
     tried = [
         {**trial, "series": _trial_series(trial)}
         for trial in sorted(tuning["trials"], key=lambda trial: trial["lookup_rate"])
@@ -59,8 +60,9 @@ def run_charts(
 
 
 def _trial_series(trial: dict[str, float]) -> str:
-    reader = ", by the base" if trial["by_base"] else ""
-    return f"blend {trial['blend']}{reader}" if trial["lookup_rate"] else "base"
+    if not trial["blend"]:
+        return "no second look"
+    return f"{'full-size model' if trial['by_base'] else 'second look'}, weight {trial['blend']}"
 
 
 def picture(chart: Chart) -> str:
@@ -83,7 +85,7 @@ def picture(chart: Chart) -> str:
         axes.set_yscale("log")
     axes.set(title=chart.title, xlabel=chart.x.replace("_", " "), ylabel=chart.y.replace("_", " "))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize="small")
+    figure.legend(loc="outside right center", frameon=False, fontsize="small")
     drawn = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "relook"}):
         figure.savefig(drawn, format="svg", metadata={"Date": None})

@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from relook.display.layout import diagram, highlights
 from relook.display.palette import Palette
+from relook.display.verdict import percent
 from relook.document import Document
 
 _TEMPLATES = Environment(
@@ -18,7 +19,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {
-    "percent": lambda share: f"{100 * share:.1f}",
+    "percent": percent,
     "highlights": highlights,
     "diagram": diagram,
 }

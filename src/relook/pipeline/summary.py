@@ -14,7 +14,7 @@ PRINTED_LATER = "_RELOOK_SUMMARY_PRINTED_LATER"
 
 def summary() -> str:
     run = read_json(layout.RUN)
-    lines = ["", score_table(run)]
+    lines = ["", score_table(run, read_json(layout.TUNING))]
     if run["params"]["data"]["train"] == str(layout.EXAMPLE / "train.conll"):
         lines.append("The example is invented so that knowledge helps: its scores prove nothing.")
     labelled = [document.text for document in read_documents(layout.DEV) if document.entities]
