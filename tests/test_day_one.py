@@ -87,7 +87,8 @@ def test_the_run_scores_dev_with_its_links(workspace):
 
 def test_it_pickles_and_serves(model):
     assert found(pickle.loads(pickle.dumps(model)), "KFC") == [("KFC", "Shop", "c1")]
-    with TestClient(create_app(model)) as client:
+    app = create_app(model, name="lists", token=None, hosts=None, max_body=1000, max_queue=4)
+    with TestClient(app) as client:
         assert '"c1"' in client.post("/extract", json={"texts": ["KFC"]}).text
         assert client.get("/").status_code == 200
 

@@ -158,17 +158,20 @@ class Lists:
         ]
         long_forms = found[np.array(before_bracket, bool)].entities(tokens, self.labels)
         for number, entities in enumerate(long_forms):
+            defined: dict[str, int] = {}
             for entity in entities:
                 short = _SHORT_FORM.match(texts[number], entity.end)
                 alone = replace(entity, start=0, end=len(entity.text))
                 if short and abbreviations(Document(f"{entity.text} ({short[1]})", [alone])):
-                    label, at = self.labels.index(entity.label), -1
-                    while (at := texts[number].find(short[1], at + 1)) >= 0:
-                        uses.append((number, at, at + len(short[1]), label))
-        text, first, last, label = np.array(uses, np.int64).reshape(-1, 4).T
+                    defined.setdefault(short[1], self.labels.index(entity.label))
+            for form, label in defined.items():
+                at = -1
+                while (at := texts[number].find(form, at + 1)) >= 0:
+                    uses.append((number, at, at + len(form), label))
+        text, first, last, labels = np.array(uses, np.int64).reshape(-1, 4).T
         start, end = tokens.covering(text, first, last)
         whole = (tokens.start[start] == first) & (tokens.end[end - 1] == last)
-        return zip(start[whole].tolist(), end[whole].tolist(), label[whole].tolist(), strict=True)
+        return zip(start[whole].tolist(), end[whole].tolist(), labels[whole].tolist(), strict=True)
 
 
 def _score(written: str, listed: str, has_case: bool) -> float:

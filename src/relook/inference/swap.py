@@ -48,7 +48,7 @@ def swap_knowledge(
             old = ListedTypes.load(prior)
             listed = ListedTypes.of(NameTable(names), old.units, old.types)
             labels = sorted(set(listed.labels(manifest.type_labels).values()))
-            manifest = manifest.model_copy(update={"card": {"labels": labels}})
+            manifest = manifest.model_copy(update={"card": manifest.card | {"labels": labels}})
             write_json(prior := Path(scratch, PRIOR), listed.model_dump())
         write_model(
             out,

@@ -86,7 +86,7 @@ def run_stage(name: str, fold: int | None) -> None:
         else:
             main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
             settings = with_planned_revision(name, settings)
-            if learns(name) and (left := time_left(full_name, settings)):
+            if name.startswith(("train_", "distil")) and (left := time_left(full_name, settings)):
                 say(left)
             curves = main(settings) if fold is None else main(settings, fold)
     log = {

@@ -33,7 +33,9 @@ def learns(name: str) -> bool:
 def skip(name: str, fold: int | None) -> None:
     """DVC wants a stage's output even so. Its other one is its log."""
     out = Path(own_stages()[name]["outs"][0].replace("${item}", str(fold)))
-    if out.suffix:
+    if out.suffix == ".jsonl":  # No records, which stays true in a later run with no folds.
+        out.write_text("\n")
+    elif out.suffix:
         write_json(out, None)
     else:
         with replacing(out) as folder:
