@@ -42,9 +42,7 @@ def preset_changes(name: str, data: Path | None) -> Changes:
     preset, folder = find_preset(name), existing(data) if data else layout.DATA
     paths = {f"data.{split}": folder / file.path for split, file in preset.files.items()}
     changes: Changes = {key: str(existing(p) if data else p) for key, p in paths.items()}
-    if preset.lists:
-        changes["knowledge.files"] = [str(folder / file.path) for file in preset.lists]
-    elif data and preset.knowledge and (folder / preset.knowledge).is_file():
+    if preset.knowledge and ((folder / preset.knowledge).is_file() if data else preset.lists):
         changes["knowledge.files"] = [str(folder / preset.knowledge)]
     return changes | preset.settings
 
