@@ -31,7 +31,7 @@ class Stepper:
         self.precision = training_precision(self.device)
         if self.device.type == "cpu":
             keep_freed_memory()
-            use_quick_dropout(self.network)
+            use_quick_dropout(self.network.encoder)
         is_bf16_cpu = (self.device.type, self.precision) == ("cpu", torch.bfloat16)
         self._quick = QuickCpu(self.network.encoder) if is_bf16_cpu else None
         named = list(self.network.named_parameters())
