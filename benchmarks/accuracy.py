@@ -34,7 +34,7 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
         options = [f"--{key}={data}/pairs/{corpus}/{file}.jsonl.xz" for key, file in files.items()]
         planned[name] = options, {name: {}, f"{name}-quick": {"folds": []}}
         more = [*options, f"--unlabelled={data}/pairs/{corpus}/unlabelled.jsonl.xz"]
-        runs: dict[str, Changes] = {f"{name}-unlabelled": {}}
+        runs: dict[str, Changes] = {f"{name}-unlabelled": {"names.control": False}}
         if name in TIMED:
             runs[f"{name}-fast"] = {"profile": "fast"}
             runs[f"{name}-student"] = {"tune.max_lookup_rate": 0.0}
@@ -62,6 +62,8 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
         if not workspace.exists():
             call("relook", "init", workspace, *init, cwd=options.folder)
             call("dvc", "config", "cache.type", "hardlink,copy")
+            shutil.copyfile(workspace / "params.yaml", workspace / "initial.yaml")
+        shutil.copyfile(workspace / "initial.yaml", workspace / "params.yaml")
         for run, own in runs.items():
             is_timed = run.startswith(TIMED) and not run.endswith(("-quick", "-unlabelled"))
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.

@@ -21,7 +21,7 @@ from relook.training.stepper import Stepper
 # Changes an example anew each time that it is taught.
 Noise = Callable[[Example, np.random.Generator], Example]
 _STEPS_BETWEEN_CHECKS = 50
-_NEGLIGIBLE_SECONDS = 0.5
+_WEIGHTS_A_SECOND = 1_000_000
 
 
 def train(
@@ -38,7 +38,9 @@ def train(
     resume: Path | None = None,
 ) -> Trained:
     """The state is saved to `resume` between epochs. If it is there, training goes on from it."""
-    shuffler, network, next_save = random.Random(seed), model.network, 0.0
+    shuffler, network, saved_at = random.Random(seed), model.network, time.monotonic()
+    # On a GPU, saving after every epoch would take longer than the epochs do.
+    patience = sum(weights.numel() for weights in network.parameters()) // _WEIGHTS_A_SECOND
     lengths = [len(example) for example in examples]
     steps = settings.epochs * math.ceil(len(examples) / settings.batch_size)
     stepper = Stepper(model, settings, steps)
@@ -69,11 +71,11 @@ def train(
                 if averaged_f1 >= f1:
                     best, f1 = stepper.average.module, averaged_f1
             trained.add(f1, partial(copy_weights, best, storage), mean_loss, keep)
-            if resume and epoch < settings.epochs and (now := time.monotonic()) >= next_save:
+            if resume and epoch < settings.epochs and time.monotonic() - saved_at >= patience:
                 save_state(resume, stepper, trained)
-                # On a GPU, saving can take longer than many epochs do.
-                next_save = now + 10 * (time.monotonic() - now - _NEGLIGIBLE_SECONDS)
+                saved_at = time.monotonic()
             say(f"{title}: epoch {epoch}/{settings.epochs}, {news}")
+    stepper.optimiser.zero_grad()
     return trained
 
 

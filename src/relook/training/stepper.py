@@ -11,7 +11,7 @@ from torch.optim.swa_utils import AveragedModel
 from relook.memory import keep_freed_memory
 from relook.models.hardware import training_precision
 from relook.models.model import Model
-from relook.models.passes import by_length
+from relook.models.passes import PIECES_A_PASS, by_length
 from relook.models.rows import Example
 from relook.settings import TrainSettings
 from relook.training.dropout import use_quick_dropout
@@ -86,7 +86,7 @@ class Stepper:
         self._loss.zero_()
         for part in by_length([len(example) for example in batch], min(pieces, _MOST_PIECES)):
             # Padding to a static shape could undo the halving of a pass that ran out of memory.
-            graphs = self.graphs if pieces >= _MOST_PIECES * 4 else None
+            graphs = self.graphs if pieces == PIECES_A_PASS[self.device.type] else None
             lesson = self.model.lesson([batch[n] for n in part], static=bool(graphs))
             lesson["weights"] *= len(part) / len(batch)
             (graphs.run if graphs else self._pass)(self.network.send(lesson))
