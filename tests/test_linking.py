@@ -13,6 +13,7 @@ from test_names import table_of
 from relook.document import Document, Entity
 from relook.inference.linking import Linker, default_state
 from relook.knowledge.entries import Entry
+from relook.metrics import link_counts
 from relook.training.linking import fit_linker
 
 
@@ -170,3 +171,15 @@ def test_linking_imports_no_training_library():
         "assert not {'torch', 'scipy', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_corpus_may_leave_out_the_prefix_of_the_tables_ids(tmp_path):
+    prefixed = table_of(tmp_path, [replace(one, id=f"MESH:{one.id}") for one in ENTRIES[:3]])
+    gold = [
+        Document(text, [Entity(0, len(text), "disease", text, id=id)])
+        for text, id in [("heart attack", "D1"), ("fits", "D3")]
+    ]
+    bare = [replace(one, entities=[replace(one.entities[0], id=None)]) for one in gold]
+    linked = Linker(prefixed, fit_linker(prefixed, gold, gold)).link(bare)
+    assert [one.entities[0].id for one in linked] == ["MESH:D1", "MESH:D3"]
+    assert link_counts(gold, linked).f1 == 1

@@ -75,8 +75,15 @@ def link_counts(gold: Iterable[Document], predicted: Iterable[Document]) -> Coun
             if (mention := (entity.label, entity.start, entity.end)) in ids:
                 found += entity.id is not None
                 wanted += ids[mention] is not None
-                correct += entity.id is not None and entity.id == ids[mention]
+                correct += same_id(entity.id, ids[mention])
     return Counts(correct, found, wanted)
+
+
+def same_id(one: str | None, other: str | None) -> bool:
+    """Corpora often leave out an id's prefix: D003924 is MESH:D003924."""
+    if not (one and other):
+        return False
+    return one == other or one.partition(":")[2] == other or other.partition(":")[2] == one
 
 
 def overall_f1(gold: Iterable[Document], predicted: Iterable[Document]) -> float:

@@ -74,10 +74,12 @@ def get(
     ] = None,
 ) -> None:
     """Put a preset's corpus under ./data, and check it against pinned hashes."""
-    from relook.pipeline.downloads import UPSTREAM, fetch
+    from relook.pipeline.downloads import UPSTREAM, fetch, fetch_lists
 
     preset = find_preset(name)
-    for file in (*preset.files.values(), *preset.lists):
+    for file in preset.files.values():
         print(fetch(file, layout.DATA, copy=copy, mirror=mirror or UPSTREAM))
+    if preset.lists:
+        print(fetch_lists(preset, layout.DATA, copy=copy, mirror=mirror or UPSTREAM))
     print(f"Credit: {preset.credit}.\nLicence: {preset.licence}.")
     print(f"Knowledge: {preset.knowledge_advice}")

@@ -1,5 +1,6 @@
 """A preset's corpus, from its pinned addresses or from a local copy."""
 
+import gzip
 import hashlib
 import io
 import urllib.request
@@ -12,8 +13,9 @@ from urllib.parse import quote
 from xopen import xopen
 
 from relook.errors import RelookError
+from relook.io import to_json
 from relook.lines import READ_ERRORS
-from relook.pipeline.presets.preset import DataFile
+from relook.pipeline.presets.preset import DataFile, Preset
 
 UPSTREAM = "https://raw.githubusercontent.com"
 _MAX_BYTES = 100_000_000  # Far over any preset's file. Whatever is cut here fails its hash.
@@ -45,6 +47,21 @@ def fetch(
     return draft.replace(target)
 
 
+def fetch_lists(preset: Preset, folder: Path, *, copy: Path | None, mirror: str) -> Path:
+    """The preset's lists of bare names, as one knowledge file that gives each name its type."""
+    entries = [
+        {"title": name, "type": kind}
+        for kind, files in preset.lists.items()
+        for file in files.values()
+        for name in fetch(file, folder, copy=copy, mirror=mirror).read_text("utf-8").splitlines()
+        if name.strip()
+    ]
+    target = folder / str(preset.knowledge)
+    with xopen(target, "wt", encoding="utf-8", threads=0) as written:
+        written.writelines(f"{to_json(entry)}\n" for entry in entries)
+    return target
+
+
 def _is_intact(content: bytes, file: DataFile) -> bool:
     return hashlib.sha256(content).hexdigest() == file.sha256
 
@@ -58,7 +75,7 @@ def _download(address: str, zip_member: str | None) -> bytes:
     with urllib.request.urlopen(address, timeout=30) as response:
         content: bytes = response.read(_MAX_BYTES)
     if zip_member is None:
-        return content
+        return gzip.decompress(content) if address.endswith(".gz") else content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in archive.namelist():
             if PurePosixPath(name).name == zip_member:

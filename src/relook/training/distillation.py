@@ -85,9 +85,7 @@ def self_trained(
         noise=lambda example, chance: _masked(model, example, chance),
     )
     helped = again.checkpoints[0].dev_f1 > before.dev_f1
-    say(
-        f"{title}: self-training {'helped on dev, and is kept' if helped else 'did not help on dev'}"
-    )
+    say(f"{title}: self-training {'helped on dev, and is kept' if helped else 'did not help'}")
     curves = {name: trained.curves[name] + more for name, more in again.curves.items()}
     return Trained(again.checkpoints if helped else trained.checkpoints, curves)
 

@@ -9,6 +9,7 @@ from relook.inference.linking import NEARLY_CERTAIN, Linker, LinkState, default_
 from relook.knowledge.matching import NO_NAME
 from relook.knowledge.name_keys import name_key
 from relook.knowledge.names import NameTable
+from relook.metrics import same_id
 
 _CUTS = [percent / 100 for percent in range(50, 101, 5)]
 _SUITING_SHARE = 0.25
@@ -20,12 +21,32 @@ def fit_linker(
     dev: Sequence[Document],
     type_labels: Mapping[str, str] | None = None,
 ) -> LinkState:
-    mentions = [entity for document in train for entity in document.entities]
+    mentions = _with_prefixes(table, [entity for one in train for entity in one.entities])
     state = default_state(type_labels)
     state["links"], state["types"] = _training_links(mentions), _suiting_types(table, mentions)
     if table.has_ids:
         state["cut"] = _best_cut(Linker(table, state), dev)
     return state
+
+
+def _with_prefixes(table: NameTable, mentions: list[Entity]) -> list[Entity]:
+    """Ids as the table writes them. Mentions that are listed names show which prefixes it adds."""
+    given = list(dict.fromkeys((one.text, one.id) for one in mentions if one.id))
+    prefixes = Counter(
+        str(entry.id).removesuffix(id)
+        for (_, id), name in zip(
+            given, table.find([text for text, _ in given]).tolist(), strict=True
+        )
+        for entry in (table.entries(name) if name != NO_NAME else ())
+        if same_id(entry.id, id)
+    )
+    written = {
+        id: next(
+            (prefix + id for prefix, _ in prefixes.most_common() if table.with_id(prefix + id)), id
+        )
+        for _, id in given
+    }
+    return [replace(one, id=written[one.id]) if one.id else one for one in mentions]
 
 
 def _training_links(mentions: list[Entity]) -> dict[str, dict[str, str]]:
@@ -66,7 +87,7 @@ def _best_cut(linker: Linker, dev: Sequence[Document]) -> float:
     with_ids = {e.label for document in dev for e in document.entities if e.id is not None}
     bare = [replace(one, entities=[replace(e, id=None) for e in one.entities]) for one in dev]
     gains = [
-        (link.similarity, 1 if link.entry.id == entity.id else -1)
+        (link.similarity, 1 if same_id(link.entry.id, entity.id) else -1)
         for document, links in zip(dev, linker.links(bare), strict=True)
         for entity, link in zip(document.entities, links, strict=True)
         if link and link.entry.id and entity.label in with_ids

@@ -69,7 +69,7 @@ class Tuner:
         *,
         by_base: bool = False,
     ) -> Iterator[Trial]:
-        """At each threshold and blend. With neither `evidence` nor names, the blend is decoded as it is."""
+        """At each threshold and blend. Only `evidence` or names call for the reranker."""
         proposal, sample = self._proposal, self._extractor.sample
         ways = [
             replace(
