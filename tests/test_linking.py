@@ -174,7 +174,7 @@ def test_linking_imports_no_training_library():
 
 
 def test_a_corpus_may_leave_out_the_prefix_of_the_tables_ids(tmp_path):
-    prefixed = table_of(tmp_path, [replace(one, id=f"MESH:{one.id}") for one in ENTRIES[:3]])
+    prefixed = table_of([replace(one, id=f"MESH:{one.id}") for one in ENTRIES[:3]], tmp_path)
     gold = [
         Document(text, [Entity(0, len(text), "disease", text, id=id)])
         for text, id in [("heart attack", "D1"), ("fits", "D3")]
