@@ -18,9 +18,6 @@ from relook.models.families import WEIGHTS_FILE
 
 Answered = tuple[list[Input], list[Document]]
 
-# Ray's default is to try for ever, also a batch that is what kills its workers.
-_RETRIES = 10
-
 
 def answered(extractor: Extractor, batch: list[Input], explain: bool) -> Answered:
     """The batch, and a document for each of its records."""
@@ -50,7 +47,6 @@ def answered_on_ray(
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=count, max_size=count),
             num_cpus=1,
             num_gpus=int(kind == "GPU"),
-            max_task_retries=_RETRIES,
         )
         for row in results.iter_rows():
             if isinstance(result := pickle.loads(row["pickled"]), RelookError):
@@ -62,7 +58,7 @@ class _Worker:
     def __init__(self, model: bytes, explain: bool) -> None:
         self._model, self._explain = model, explain
 
-    def __call__(self, rows: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, rows: dict[str, Any]) -> Any:
         import pyarrow
 
         return pyarrow.table({"pickled": [self._answer(row) for row in rows["pickled"]]})
@@ -85,6 +81,8 @@ def _can_use_a_gpu(extractor: Extractor) -> bool:
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Or Ray's core would log an error about Ray Data's own actors at every start.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     import ray
     import ray.data
 
