@@ -101,7 +101,8 @@ def _oracles(
     for number, start, end in proposal.tokens.places(edges[0], edges[1]):
         regions[number].append((start, end))
     for truth, first, own in zip(gold, firsts, regions, strict=True):
-        unsure = covered(*edges_of(own), len(first.text))
+        starts, ends = edges_of(own)
+        unsure = covered(starts, ends, len(first.text))
         outside = [e for e in first.entities if not unsure[e.start : e.end].all()]
         inside = [e for e in truth.entities if unsure[e.start : e.end].all()]
         yield Document(first.text, outside + inside)

@@ -22,7 +22,9 @@ def render_report(run: Figures, tuning: Figures | None, details: Figures) -> str
     charts = map(run_charts(run, tuning, details["splits"]).__getitem__, _PICTURES)
     return render(
         "report.html",
-        **run | details | {"tuning": tuning},
+        **{key: run[key] for key in ("metrics", "params", "stages")},
+        **details,
+        tuning=tuning,
         findings=findings(run, tuning),
         notes=notes(run, tuning),
         has_later_steps=tuning and later_steps(run, tuning),
