@@ -1,14 +1,19 @@
 """Relook as users install it: outside the checkout, in a fresh environment."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
-from support import ROOT
+from support import ROOT, call
 
+import relook
+from relook.inference.export import export_model
 from relook.pipeline.params import changed_params
 
 pytestmark = pytest.mark.install
@@ -72,3 +77,50 @@ def test_a_wheel_and_a_git_url_run_a_workspace(tmp_path, tiny_encoder):
     installed.unlink()  # It may be a hard link into uv's cache.
     installed.write_text(source + "CHANGED = True\n")
     assert "Running stage 'prepare'" in run("dvc", "repro", "prepare", cwd=demo, PATH=active)
+
+
+def test_the_runtime_predicts_and_serves_without_the_large_packages(tmp_path):
+    run(UV, "build", "--wheel", "--out-dir", tmp_path, "runtime", cwd=ROOT)
+    (wheel,) = tmp_path.glob("relook_runtime-*.whl")
+    run(UV, "venv", "--python", sys.executable, "env", cwd=tmp_path)
+    pinned = ["--constraint", ROOT / "constraints.txt"]
+    run(UV, "pip", "install", "--python", "env", *pinned, wheel, cwd=tmp_path)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    assert not {"torch", "transformers", "dvc", "mlflow", "prefect"} & {
+        path.name for path in packages.iterdir()
+    }
+    assert sum(file.stat().st_size for file in packages.rglob("*")) < 300e6
+
+    command, stored, model = tmp_path / "env/bin/relook", ROOT / "tests/stored", tmp_path / "model"
+    export_model(stored / "model-5-int8", model)
+    (texts := tmp_path / "texts.txt").write_text(text := "Marden sailed to Ashvale .")
+    expected = relook.load(model).predict(text)[0].to_dict()
+    assert expected["entities"]
+    for folder in (model, stored / "model-5-int8"):
+        assert json.loads(run(command, "predict", folder, texts, cwd=tmp_path)) == expected
+    assert run(command, "--version", cwd=tmp_path).startswith("relook-runtime ")
+    assert "predict" in run(command, "--help", cwd=tmp_path)
+
+    serve = [command, "serve", model, "--port", "0"]
+    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            (url,) = re.findall(r"http://127\S+", server.stderr.readline())
+            body, kind = json.dumps({"texts": [text]}).encode(), "application/json"
+            with urlopen(Request(f"{url}/extract", body, {"Content-Type": kind})) as answer:
+                assert json.load(answer)["documents"] == [expected]
+            with urlopen(url) as page:
+                assert b"<html" in page.read()
+        finally:
+            server.terminate()
+
+    for *arguments, remedy in [
+        ("init", "demo", "full distribution"),
+        ("predict", stored / "model-5", texts, "full distribution"),
+        ("predict", stored / "model-5-span-int8", texts, "full distribution"),
+        ("predict", "models:/relook@champion", texts, "full distribution"),
+        ("predict", model, texts, "--out", "out.parquet", "./runtime[parquet]"),
+        ("predict", model, texts, "--ray", "auto", "./runtime[ray]"),
+    ]:
+        refused = call(command, *arguments, cwd=tmp_path)
+        assert (refused.code, refused.err.count("\n")) == (1, 1), refused.err
+        assert remedy in refused.err

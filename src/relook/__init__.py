@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from relook.display.tables import to_dataframe
+from relook.distribution import naming_missing_packages, require_full
 from relook.document import Document, Entity, Explanation, Hit, Relation
 from relook.errors import RelookError
 
@@ -41,11 +42,12 @@ def load(path: str | os.PathLike[str]) -> "Extractor":
     # Importing torch takes seconds, which `relook --help` should not pay.
     from relook.inference.loading import load_extractor
 
-    if str(path).startswith("models:"):
-        from relook.pipeline.mlflow.download import model_folder
+    with naming_missing_packages():
+        if str(path).startswith("models:"):
+            from relook.pipeline.mlflow.download import model_folder
 
-        path = model_folder(str(path))
-    return load_extractor(Path(path))
+            path = model_folder(str(path))
+        return load_extractor(Path(path))
 
 
 def train(
@@ -65,6 +67,7 @@ def train(
 
     `settings` are those of params.yaml, as `{"train.epochs": 8}` or `{"train": {"epochs": 8}}`.
     """
+    require_full("`relook.train`")
     from relook.pipeline.from_python import run_workspace
     from relook.pipeline.workspace import asked_changes
 

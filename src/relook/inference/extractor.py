@@ -61,6 +61,7 @@ class Extractor:
     linker: Linker | None = None
     card: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = None
+    checksum: int | None = None
 
     def predict(self, texts: Iterable[str] | str, *, explain: bool = False) -> list[Document]:
         """One document a text, in order. A single string counts as one text."""
@@ -217,9 +218,9 @@ class Extractor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds only the folder's path, and opens it again."""
-        from relook.inference.loading import load_extractor
+        from relook.inference.loading import unpickled
 
-        return load_extractor, (self.folder,)
+        return unpickled, (self.folder, self.checksum)
 
     @property
     def _on_gpu(self) -> bool:

@@ -123,6 +123,11 @@ def check_sums(folder: Path, manifest: Manifest, *, but: str | None = None) -> N
                     raise ValueError(f"its checksum is not the one in {_MANIFEST}")
 
 
+def manifest_checksum(folder: Path) -> int | None:
+    """It tells models apart, since the manifest holds their settings and their files' checksums."""
+    return _checksum(folder / _MANIFEST) if (folder / _MANIFEST).is_file() else None
+
+
 def _checksum(file: Path) -> int:
     checksum = 0
     with file.open("rb") as opened:

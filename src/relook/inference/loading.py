@@ -1,13 +1,23 @@
 """A model folder to an Extractor."""
 
+import platform
 from collections.abc import Mapping
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
+from relook.distribution import INSTALL_FULL, naming_missing_packages
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
-from relook.inference.folder import PRIOR, Manifest, check_sums, has_prior, read_model_manifest
+from relook.inference.folder import (
+    PRIOR,
+    Manifest,
+    check_sums,
+    has_prior,
+    manifest_checksum,
+    read_model_manifest,
+)
 from relook.inference.linking import Linker
 from relook.inference.lists import ListedTypes, Lists
 from relook.inference.name_prior import NamePrior
@@ -22,7 +32,7 @@ from relook.models.model import Model
 
 def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extractor:
     """By default, in the quickest arithmetic that the folder and this machine allow."""
-    manifest = read_model_manifest(folder)
+    manifest, checksum = read_model_manifest(folder), manifest_checksum(folder)
     rules = Rules([Rule(**rule) for rule in manifest.rules]) if manifest.rules else None
     if manifest.lists_only:
         check_sums(folder, manifest)
@@ -34,6 +44,7 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
             linker=Linker(table, manifest.linking),
             card=manifest.card,
             folder=folder.resolve(),
+            checksum=checksum,
         )
     arithmetic = arithmetic or _quickest(manifest, folder)
     is_exported = arithmetic == "int8" and manifest.task == "tagger"
@@ -62,7 +73,20 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
         rules=rules,
         card=manifest.card,
         folder=folder.resolve(),
+        checksum=checksum,
     )
+
+
+@lru_cache(maxsize=2)  # A pool sends the pickle again with every task.
+@naming_missing_packages()
+def unpickled(folder: Path, checksum: int | None) -> Extractor:
+    if (found := manifest_checksum(folder)) != checksum:
+        problem = "holds no model" if found is None else "is not the model that was pickled"
+        raise RelookError(
+            f"{folder} on {platform.node()} {problem}. A pickle holds only the path: put the "
+            "same folder at the same path on every machine."
+        )
+    return load_extractor(folder)
 
 
 def open_names(table: Path, prior: Path, types: Mapping[str, str] | None = None) -> Names | None:
@@ -75,10 +99,12 @@ def open_names(table: Path, prior: Path, types: Mapping[str, str] | None = None)
 
 def _quickest(manifest: Manifest, folder: Path) -> Arithmetic:
     has_int8 = bool(manifest.int8 and manifest.int8.kept)
-    if has_int8 and (manifest.exported or not find_spec("torch")):
-        return "int8"
     if not find_spec("torch"):
-        raise RelookError(f"{folder} has no int8 tagger, and so needs torch. Install relook.")
+        if has_int8 and manifest.task == "tagger":
+            return "int8"
+        raise RelookError(f"{folder} is not an int8 tagger, and so needs torch. {INSTALL_FULL}")
+    if has_int8 and manifest.exported:
+        return "int8"
     from relook.models.hardware import best_device, has_bfloat16
 
     device = best_device()
