@@ -68,15 +68,12 @@ def test_the_coordinator_cannot_run_a_gpu_stage_that_is_not_cached(workspace):
     coordinator._restore(*read_stages())
 
 
-def test_settings_that_a_killed_sweep_of_the_last_release_put_aside_are_named(workspace):
+def test_settings_that_a_killed_sweep_of_the_last_release_put_aside_are_named(workspace, cli):
     kept = workspace / ".dvc/tmp/relook/before-sweep/params.yaml"
     kept.parent.mkdir(parents=True)
     kept.write_text("seed: 7")
-    with (
-        pytest.raises(RelookError, match=r"Yours are in .dvc/tmp/relook/before-sweep"),
-        in_workspace(),
-    ):
-        pass
+    for command in (["run"], ["check"], ["flow", "run"]):
+        assert "Yours are in .dvc/tmp/relook/before-sweep" in cli(*command).err
     assert kept.read_text() == "seed: 7"
 
 

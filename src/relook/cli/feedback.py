@@ -1,5 +1,6 @@
 """`relook review` and `relook audit`."""
 
+import json
 import random
 import sys
 from collections import Counter
@@ -116,14 +117,21 @@ def _read(
 def _write(
     to: Tool, extractor: "Extractor", documents: list["Document"], extras: dict[str, dict[str, Any]]
 ) -> None:
-    from relook.corpus.tasks import doccano_task, label_studio_config, label_studio_task
+    from relook.corpus.tasks import (
+        doccano_advice,
+        doccano_task,
+        label_studio_config,
+        label_studio_task,
+    )
 
     relations = extractor.relation_labels
     if fallback := next(filter(None, (document.fallback for document in documents)), None):
         warn(f"some tasks are filled from the {fallback}")
     if to == "doccano":
         for document in documents:
-            print(to_json(doccano_task(document, extras[document.text], relations=bool(relations))))
+            task = doccano_task(document, extras[document.text], relations=bool(relations))
+            print(json.dumps(task))  # In ASCII, since doccano guesses a file's encoding.
+        say(doccano_advice(documents, relations=bool(relations)))
     else:
         print(to_json([label_studio_task(d, extras[d.text]) for d in documents], indent=1))
         interface = label_studio_config(extractor.labels, relations)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from relook.cli.workspaces import _exit_on_signals
+from relook.cli.workspaces import exit_on_signals
 from relook.errors import RelookError
 from relook.io import to_json
 from relook.pipeline import layout
@@ -91,7 +91,7 @@ def worker(
 def _run_flow(name: str, local: bool, **parameters: Any) -> Any:
     os.environ["RELOOK_WORKSPACE"] = str(Path.cwd())
     flow = runpy.run_path(str(layout.bundled("flows") / f"{name}.py"))[name]
-    with _exit_on_signals():  # Prefect also stops its temporary server only at such an exit.
+    with exit_on_signals():  # Prefect also stops its temporary server only at such an exit.
         return flow(workers=_has_server() and not local, **parameters)
 
 

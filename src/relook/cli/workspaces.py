@@ -112,12 +112,12 @@ def run(
     """Run this workspace's pipeline. Only stages whose inputs changed run again."""
     from relook.pipeline.runner import run_pipeline
 
-    with _exit_on_signals():
+    with exit_on_signals():
         raise typer.Exit(run_pipeline(arguments or []))
 
 
 @contextmanager
-def _exit_on_signals() -> Iterator[None]:
+def exit_on_signals() -> Iterator[None]:
     """By an exception, so that what was started can be ended. `nohup` keeps its effect."""
 
     def stop(number: int, _: object) -> None:

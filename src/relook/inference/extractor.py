@@ -43,7 +43,7 @@ from relook.tokenization import TokenBatch
 
 # A text's scores take up to about 500 bytes a token and label.
 _MAX_CHARACTERS_TIMES_LABELS = 20_000_000
-_GPU_CHUNK_CHARACTERS = 200_000
+_GPU_CHUNK_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True, repr=False)

@@ -50,8 +50,6 @@ def _places(repo: Any, tracking: TrackingSettings, shared: bool) -> Iterator[tup
 @contextmanager
 def _idle_repository() -> Iterator[Any]:
     """DVC frees its main lock while a stage runs, and locks that stage's files."""
-    if layout.BEFORE_SWEEP.exists():
-        raise RelookError("a sweep has not ended. Wait for it, or run `relook flow run`.")
     outputs = [str(layout.MODEL.parent.resolve()), str(layout.REPORT.parent.resolve())]
     try:
         with (

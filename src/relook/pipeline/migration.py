@@ -22,6 +22,7 @@ def upgrade_workspace() -> bool:
         raise RelookError(
             f"this folder has no {layout.GRAPH}. Go to a workspace, or make one with `relook init`."
         )
+    _refuse_a_killed_sweep()
     if _format_of(read_yaml(layout.GRAPH)) == WORKSPACE_FORMAT:
         return False
     settings = read_settings(layout.PARAMS)
@@ -133,3 +134,13 @@ def _name(item: Any) -> Any:
 def _write(file: Path, text: str) -> None:
     with replacing_file(file.resolve()) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def _refuse_a_killed_sweep() -> None:
+    """In format 2, a sweep overwrote the settings, and kept the user's aside."""
+    if layout.BEFORE_SWEEP.is_dir():
+        raise RelookError(
+            f"a sweep was killed here, and {layout.PARAMS} may still hold its settings. Yours are "
+            f"in {layout.BEFORE_SWEEP}. Copy {layout.PARAMS} and any {layout.LOCK} back, "
+            "delete that folder, and run `dvc checkout --force`."
+        )

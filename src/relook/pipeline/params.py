@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.error import YAMLError
 
 from relook.errors import RelookError
@@ -54,8 +55,16 @@ def changed_params(path: Path, changes: Mapping[str, Any]) -> str:
         *sections, name = key.split(".")
         section = reduce(lambda outer, inner: outer.setdefault(inner, {}), sections, params)
         if name not in section or section[name] != value:  # Untouched values keep their spelling.
-            section[name] = value
+            section[name] = _on_one_line(value)
     return yaml_text(params)
+
+
+def _on_one_line(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    written = CommentedSeq(value)
+    written.fa.set_flow_style()
+    return written
 
 
 def yaml_text(content: Any) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from relook.errors import RelookError
 from relook.pipeline import layout
-from relook.pipeline.killed_sweep import refuse_a_killed_sweep
 
 # Prefect loads a flow from Relook's own folder, so a worker says where its workspace is.
 WORKSPACE = "RELOOK_WORKSPACE"
@@ -32,7 +31,6 @@ def in_workspace() -> Iterator[None]:
     for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
         logging.getLogger(name).addFilter(_without_our_tracebacks)
     with chdir(os.environ.get(WORKSPACE, ".")), claimed("flow", "another flow. Wait for its end."):
-        refuse_a_killed_sweep()
         yield
 
 
