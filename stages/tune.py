@@ -40,6 +40,7 @@ def main(settings: Settings) -> None:
     affordable = [trial for trial in trials if trial.lookup_rate <= limits.max_lookup_rate]
     wanted_f1 = full_size.f1 - limits.max_f1_loss
     best = cheapest_trial(affordable, wanted_f1) if is_fast else best_trial(affordable)
+    best = best if tuner.keeps_relations(best) else tuner.first_alone
     predicted = tuner.documents(best)
     curve = precision_curve(dev, predicted)
     point = first_to_reach(curve, limits.min_precision)

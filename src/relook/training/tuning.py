@@ -13,7 +13,7 @@ from relook.inference.reranker import BIAS, Ranking, Reranker, Weights
 from relook.inference.second_look import SecondLook
 from relook.inference.uncertainty import Question
 from relook.knowledge.source import KnowledgeSource
-from relook.metrics import Counts, entity_items, relation_items
+from relook.metrics import Counts, entity_items, overall_f1, relation_items
 from relook.models.model import exact_spans
 from relook.models.spans import SpanTable
 from relook.settings import TuneSettings
@@ -101,6 +101,13 @@ class Tuner:
 
     def documents(self, trial: Trial) -> list[Document]:
         return self._extractor.finish(self._proposal, trial.kept)
+
+    def keeps_relations(self, trial: Trial) -> bool:
+        """Trials are compared on entities. Better ones may still cost more in relations."""
+        if not self._extractor.relation_labels or trial is self.first_alone:
+            return True
+        ours, plain = (overall_f1(self._dev, self.documents(t)) for t in (trial, self.first_alone))
+        return ours >= plain
 
     def relation_calibration(self, predicted: Sequence[Document]) -> Weights:
         scores, right = [], []

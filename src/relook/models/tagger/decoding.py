@@ -68,22 +68,21 @@ class Lattice:
     def _viterbi(self) -> Ints:
         """[(start, end, label), spans] of the best path, followed back from each stretch's end."""
         closed, opened, _ = self._sweep(np.maximum, self._peak)
-        found = [np.zeros((3, 0), np.int64)]
-        first, last = self._edges[:-1], self._edges[1:] - 1
-        end, label = last + 1, np.full(len(last), -1)  # Of the entity that is being followed.
-        while len(last):
-            here, rows = closed[last], np.arange(len(last))
-            endings = np.stack([opened[last] + self._end[last], here[:, None] + self._single[last]])
-            label_if_any, is_single = np.divmod(np.hstack(endings.transpose(2, 1, 0)).argmax(1), 2)
-            ending = endings[is_single, rows, label_if_any]
-            ends = (label < 0) & (ending > here + self.scores[last, OUTSIDE])
-            goes_on = opened[last, label] + self._inside[last, label]
-            begins = (label >= 0) & (here + self._begin[last, label] >= goes_on)
-            end, label = np.where(ends, last + 1, end), np.where(ends, label_if_any, label)
-            done = begins | (ends & (is_single == 1))
-            found.append(np.stack([last, end, label])[:, done])
-            label[done], more = -1, last > first
-            first, last, end, label = first[more], last[more] - 1, end[more], label[more]
+        each = np.arange(len(closed))
+        # For each token: the best entity that would end there, and where that one starts.
+        several, single = opened + self._end, closed[:, None] + self._single
+        label = np.maximum(several, single).argmax(1)
+        several, single = several[each, label], single[each, label]
+        ends = np.maximum(several, single) > closed + self.scores[:, OUTSIDE]
+        begins = closed[:, None] + self._begin >= opened + self._inside
+        begun = np.maximum.accumulate(np.where(begins, each[:, None], 0))
+        start = np.where(single > several, each, begun[each - 1, label])
+        latest_end = np.maximum.accumulate(np.append(-1, np.where(ends, each, -1)))
+        found, first, before = [np.zeros((3, 0), np.int64)], self._edges[:-1], self._edges[1:]
+        while (within := latest_end[before] >= first).any():
+            first, last = first[within], latest_end[before[within]]
+            before = start[last]
+            found.append(np.stack([before, last + 1, label[last]]))
         return np.concatenate(found, 1)
 
     def _sweep(
@@ -101,14 +100,16 @@ class Lattice:
         origin = (self._edges[1:] - 1 if backwards else self._edges[:-1])[order]
         at = origin[rank] + (-steps if backwards else steps)
 
-        closed, opened = np.zeros(len(alone)), np.full(opening.shape, -np.inf)
-        whole, open_now = alone[origin].astype(float), opening[origin].astype(float)
+        opening, closing, inside, alone = opening[at], closing[at], self._inside[at], alone[at]
+        closed, opened = np.zeros(len(at)), np.full(opening.shape, -np.inf)
+        whole, open_now = alone[: len(order)].astype(float), opening[: len(order)].astype(float)
         for first, last in pairwise(offsets_of(counts)[1:].tolist()):
-            now, count = at[first:last], last - first
+            now, count = slice(first, last), last - first
             closed[now], opened[now] = was_closed, was_open = whole[:count], open_now[:count]
             ended = join.reduce(was_open + closing[now], 1)
-            open_now = join(was_closed[:, None] + opening[now], was_open + self._inside[now])
-            whole[:count] = join(was_closed + alone[now], ended)
+            open_now = join(was_closed[:, None] + opening[now], was_open + inside[now])
+            join(was_closed + alone[now], ended, out=was_closed)
+        closed[at], opened[at] = closed.copy(), opened.copy()
         return closed, opened, whole[np.argsort(order)]
 
 
