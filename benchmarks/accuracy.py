@@ -34,11 +34,14 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
         options = [f"--{key}={data}/pairs/{corpus}/{file}.jsonl.xz" for key, file in files.items()]
         planned[name] = options, {name: {}, f"{name}-quick": {"folds": []}}
         more = [*options, f"--unlabelled={data}/pairs/{corpus}/unlabelled.jsonl.xz"]
-        runs: dict[str, Changes] = {f"{name}-unlabelled": {"names.control": False}}
+        no_control: Changes = {"names.control": False}
+        planned[f"{name}-unlabelled"] = more, {f"{name}-unlabelled": no_control}
         if name in TIMED:
-            runs[f"{name}-fast"] = {"profile": "fast"}
-            runs[f"{name}-student"] = {"tune.max_lookup_rate": 0.0}
-        planned[f"{name}-unlabelled"] = more, runs
+            runs = {
+                f"{name}-fast": no_control | {"profile": "fast"},
+                f"{name}-student": {"tune.max_lookup_rate": 0.0},
+            }
+            planned[f"{name}-fast"] = [*more, "--quick"], runs
     for name in PRESETS:
         planned[name] = ["--preset", name, "--data", data], {name: {}}
     planned["bc5cdr-links"] = (
