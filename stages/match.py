@@ -38,7 +38,9 @@ def main(settings: Settings) -> None:
         write_json(folder / layout.STUDENT_TEXTS.name, excerpts + unlabelled)
         others = {"dev": dev, "unlabelled": unlabelled, "student": excerpts + unlabelled}
         for split, texts in others.items():
-            save_matches(folder / f"{split}.npy", names and names.find(splitter.split(texts)))
+            save_matches(
+                folder / f"{split}.npy", names.find(splitter.split(texts)) if names else None
+            )
 
 
 def _note_types(splitter: Splitter) -> None:

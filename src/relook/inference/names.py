@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relook.arrays import Floats, Ints
+from relook.arrays import Flags, Floats, Ints
 from relook.inference.features import Columns, placed
 from relook.inference.name_prior import NamePrior, token_features
 from relook.knowledge.names import NameTable
@@ -36,17 +36,17 @@ class Listed(NamedTuple):
         rows, matches, places = placed(spans, self.start, self.end)
         any_label, own = 1 - self.prior[matches, -1], self.prior[matches, spans.label[rows]]
 
-        def highest(values: Floats) -> Floats:
+        def highest(values: Floats, there: Flags) -> Floats:
             column = np.zeros(len(spans))
-            np.maximum.at(column, rows, values)
+            np.maximum.at(column, rows[there], values[there])
             return column
 
         same = places.pop("same")
         return {
-            "listed": highest(same * 1.0),
-            "listed with its label": highest(same * np.sqrt(own)),
-            "listed with another label": highest(same * (any_label - own)),
-            **{f"listed {place}": highest(there * any_label) for place, there in places.items()},
+            "listed": highest(np.ones(len(rows)), same),
+            "listed with its label": highest(np.sqrt(own), same),
+            "listed with another label": highest(any_label - own, same),
+            **{f"listed {place}": highest(any_label, there) for place, there in places.items()},
         }
 
 

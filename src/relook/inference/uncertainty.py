@@ -84,9 +84,9 @@ def uncertain_regions(samples: Samples, threshold: float, tokens: TokenBatch) ->
     return merged_regions(disputed.start, disputed.end, tokens)
 
 
-def edges_of(regions: Sequence[Region]) -> Ints:
-    """[(start, end), regions]"""
-    return np.array(regions, np.int64).reshape(-1, 2).T
+def edges_of(regions: Sequence[Region]) -> tuple[Ints, Ints]:
+    start, end = np.array(regions, np.int64).reshape(-1, 2).T
+    return start, end
 
 
 def unsure_tokens(questions: Sequence[Question], length: int) -> Flags:

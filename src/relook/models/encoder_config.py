@@ -60,10 +60,9 @@ def _config_file(settings: EncoderSettings) -> Path:
             file = Path(name, "config.json")
         else:
             cached = try_to_load_from_cache(name, "config.json", revision=revision)
-            is_cached = isinstance(cached, str)
-            file = Path(
-                cached if is_cached else hf_hub_download(name, "config.json", revision=revision)
-            )
+            if not isinstance(cached, str):
+                cached = hf_hub_download(name, "config.json", revision=revision)
+            file = Path(cached)
         read_json(file)
     except Exception as error:  # The hub's client raises its own errors and its transport's.
         raise RelookError(

@@ -95,7 +95,9 @@ def _check_reach(
         Schema(find_schema(documents).labels),
     )
     exact = exact_spans(documents, tokens, flat.labels)
-    taught = exact[exact.among(teachable(documents, tokens, flat, span and span.max_length))]
+    taught = exact[
+        exact.among(teachable(documents, tokens, flat, span.max_length if span else None))
+    ]
     lost = [
         entity
         for document, kept in zip(documents, taught.entities(tokens, flat.labels), strict=True)

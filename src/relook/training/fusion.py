@@ -45,7 +45,7 @@ def fold_examples(
     look: SecondLook, corpus: Labelled, retrieved: Iterable[dict[str, Any]]
 ) -> list[Example]:
     """Each record is a text's number from 1, one of its questions, and that question's hits."""
-    questions, hits = [], {}
+    questions, hits = [], dict[str, list[Hit]]()
     for record in retrieved:
         regions = tuple((start, end) for start, end in record["regions"])
         parts = Window(*record["window"]), np.array(record["provisional"]), regions

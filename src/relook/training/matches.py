@@ -44,4 +44,5 @@ def marked(splitter: Splitter, texts: Sequence[str], file: Path | None) -> Token
     if file is None or not has_names(file):
         return tokens
     saved = np.load(file)
-    return Listed(*saved[:, :2].T.astype(np.int64), saved[:, 2:].astype(np.float32)).marking(tokens)
+    start, end = saved[:, :2].T.astype(np.int64)
+    return Listed(start, end, saved[:, 2:].astype(np.float32)).marking(tokens)

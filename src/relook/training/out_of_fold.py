@@ -66,7 +66,7 @@ def novel_regions(
     found: Sequence[Region], earlier: Sequence[Region], overlap: float
 ) -> list[Region]:
     """Drop each region whose intersection over union with an earlier one reaches `overlap`."""
-    new, old = edges_of(found), edges_of(earlier)
+    new, old = np.stack(edges_of(found)), np.stack(edges_of(earlier))
     ours, theirs = overlapping(new[0], new[1], old[0], old[1])
     starts, ends = np.stack([new[:, ours], old[:, theirs]], 1)
     shares = (ends.min(0) - starts.max(0)) / (ends.max(0) - starts.min(0))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -98,5 +99,5 @@ class Stepper:
         self._loss += loss.detach()
 
 
-def _leaning_on_the_latest(averages: list[Tensor], latest: list[Tensor], count: Tensor) -> None:
+def _leaning_on_the_latest(averages: Any, latest: Any, count: Any) -> None:
     torch._foreach_lerp_(averages, latest, (1 + _RECENCY) / (int(count) + 1 + _RECENCY))

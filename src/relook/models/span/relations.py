@@ -113,7 +113,7 @@ def _screened(
 
 def _spans(tokens: TokenBatch, documents: Sequence[Document]) -> list[list[Span]]:
     ranges = token_ranges([document.entities for document in documents], tokens)
-    edges = zip(*(column.tolist() for column in ranges), strict=True)
+    edges: Iterator[tuple[int, int]] = zip(ranges[0].tolist(), ranges[1].tolist(), strict=True)
     return [[Span(*next(edges), e.label) for e in document.entities] for document in documents]
 
 

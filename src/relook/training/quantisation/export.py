@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from relook.models.model import Model
+from relook.models.network import Network
 from relook.models.rows import Row
 from relook.models.tagger.network import TaggerNetwork
 from relook.training.quantisation.linear import Int8Linear
@@ -52,7 +53,7 @@ def export_int8(model: Model, rows: Sequence[Row], file: Path) -> None:
 
 
 class _Encoding(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
@@ -60,8 +61,9 @@ class _Encoding(nn.Module):
         self, ids: Tensor, types: Tensor, hints: Tensor, names: Tensor | None = None
     ) -> Tensor:
         hidden = self.network.hidden_states(ids, types, hints, names, present=None)
-        is_tagger = isinstance(self.network, TaggerNetwork)
-        return self.network.logits(hidden, names) if is_tagger else hidden
+        if isinstance(self.network, TaggerNetwork):
+            return self.network.logits(hidden, names)
+        return hidden
 
 
 class _HalfEmbedding(nn.Module):
