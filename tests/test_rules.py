@@ -124,11 +124,19 @@ def test_names_match_however_they_are_spelt_and_overlap():
         (r"(?<=gate )\w+$", "gate A gate B", "words", ["B"]),
         ("US", "us US", "words", ["US"]),
         (r"\d+号", "在12号门", "characters", ["12号"]),
+        (r"\d{3}元", "1999元或999元", "characters", ["999元"]),
+        ("Pro|Prod", "的Product和Prod版Pro2", "characters", ["Prod", "Pro"]),
     ],
 )
 def test_patterns_match_whole_tokens(pattern, text, kind, found):
     rules = [Rule(pattern=pattern, label="L")]
     assert matched(rules, text, "", text, kind=kind) == [(one, 0) for one in found * 2]
+
+
+def test_a_name_does_not_match_inside_a_word_or_number_that_is_cut_into_characters():
+    rules = [Rule(name=name, label="L") for name in ("LG", "11", "小米", "กา")]
+    found = matched(rules, "ALGO的小米110", "小米11和LG", "กาแฟ", kind="characters")
+    assert found == [("小米", 2), ("小米", 2), ("11", 1), ("LG", 0), ("กา", 3)]
 
 
 def test_a_runaway_pattern_is_stopped_and_named(file, monkeypatch):
