@@ -140,12 +140,40 @@ def test_rows_merge_by_id_and_namesakes_stay_apart(file):
 
 def test_sheets_that_each_count_from_one_do_not_merge(file):
     sheets = {
-        "Towns": [["id", "name"], [1, "Ashvale"], [1, "Old Ash"]],
-        "Ships": [["id", "name"], [1, "Heron"]],
-        "Sizes": [["id", "name", "people"], [1, "Ashvale", 1500]],
+        "Sheet1": [["id", "name"], [1, "Ashvale"], [1, "Old Ash"]],
+        "Sheet2": [["id", "name"], [1, "Heron"]],
+        "Sheet3": [["id", "name", "people"], [1, "Ashvale", 1500]],
     }
     expected = [("Ashvale", "1", "alias Old Ash; people 1500"), ("Heron", "1", "")]
     assert entries(file(workbook(sheets))) == expected
+
+
+def test_with_a_sheet_for_each_type_its_name_is_the_type(file):
+    sheets = {"Town": [["id", "name"], [1, "Ashvale"]], "船": [["Heron"], ["Tern"]]}
+    expected = [
+        ("Ashvale", "1", "type Town"),
+        ("Heron", None, "type 船"),
+        ("Tern", None, "type 船"),
+    ]
+    assert entries(file(workbook(sheets))) == expected
+    assert entries(file(workbook({"Town": sheets["Town"]}))) == [("Ashvale", "1", "")]
+
+
+@pytest.mark.parametrize(
+    ("content", "titles"),
+    [
+        ("ID,Name,Type\nA1,Heron,ship\nTotal,1,\n", ["Heron"]),
+        ('Name,Type,Tons\nHeron,ship,1200\nGrand total:,,"1,200"\n', ["Heron"]),
+        ("名称,类型,数量\n雾港,港口,3\n合计,,3\n", ["雾港"]),
+        ("Name,Type,Staff\nShell,firm,9\nTotal,firm,7\n", ["Shell", "Total"]),
+        ("Name,ID\nShell,1\nTotal,2\n", ["Shell", "Total"]),
+        ("Name\nShell\nTotal\n", ["Shell", "Total"]),
+    ],
+)
+def test_a_row_of_totals_is_no_entry(cli, file, content, titles):
+    result = cli("knowledge", "convert", file(content, "names.csv"))
+    assert [record["title"] for record in result.records] == titles
+    assert ("left out as a total" in result.err) == (len(titles) == 1)
 
 
 def test_merged_cells_fill_their_rows_and_a_sheet_of_notes_is_left_out(cli, file):

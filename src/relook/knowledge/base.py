@@ -40,6 +40,8 @@ def describe_files(settings: KnowledgeSettings) -> Iterator[str]:
         for number, column in enumerate(part.columns, 1):
             if column.heading or column.role != "no heading":
                 yield f"  {column.heading or f'column {number}'}: {_meaning(column)}"
+        if part.sheet_type:
+            yield f"  The sheet's name: the type, {part.sheet_type}"
         if entry := next(part.rows, None):
             details = "; ".join(filter(None, [entry.id and f"id {entry.id}", entry.text]))
             example = " ".join(f"{entry.title} ({details})".removesuffix(" ()").split())

@@ -37,6 +37,7 @@ _DATE = re.compile(r".{0,40}\b\d{4}[-./]\d\d?[-./]\d\d?")
 _HAN = re.compile("[\u4e00-\u9fff]")
 _JIEBA_TAG = "[a-z]|n[rstzw]|nr(?:t|fg)|[av][dgn]|eng"
 _JIEBA = re.compile(rf"(.+?)(?:\s+\d+(?:\s+([A-Za-z_]+))?|\s+({_JIEBA_TAG}))?")
+_TYPE_NAME = re.compile(r"(?!(?i:sheet|data)$|工作表)[^\W\d_]\D*")
 _NOTES = re.compile(r"(?i)read ?me|notes?|instructions?|about|change ?log|.{0,2}说明|备注")
 
 
@@ -47,15 +48,13 @@ class Part:
     place: str
     columns: list[Column]
     rows: Iterator[Entry]
+    sheet_type: str = ""
 
 
 def read_parts(path: Path, settings: KnowledgeSettings, setting: str) -> Iterator[Part]:
     """`setting` is a template for how the user names an option, such as `knowledge.{}`."""
     if holds_sheets(path):
-        parts = (_table_part(t, settings, setting) for t in sheet_tables(path) if not _is_notes(t))
-        if (first := next(parts, None)) is None:
-            raise RelookError(f"{path}: no sheet holds names. Add some, or leave the file out.")
-        yield from chain([first], parts)
+        yield from _sheet_parts(path, settings, setting)
         return
     sample, lines = open_lines(path, settings.encoding, setting.format("encoding"))
     if settings.format in ("auto", "jsonl") and (is_json_list(sample) or holds_json(sample, path)):
@@ -71,6 +70,35 @@ def read_statements(
 ) -> Iterator[Statement]:
     for part in read_parts(path, settings or KnowledgeSettings(), setting):
         yield from ((row.title, row.facts) for row in part.rows)
+
+
+def _sheet_parts(path: Path, settings: KnowledgeSettings, setting: str) -> Iterator[Part]:
+    sheets = []
+    for table in sheet_tables(path):
+        if not table.sheet:  # Parquet, which is read as it goes.
+            yield _table_part(table, settings, setting)
+            return
+        if not _is_notes(table):
+            sheets.append(table)
+    if not sheets:
+        raise RelookError(f"{path}: no sheet holds names. Add some, or leave the file out.")
+    parts = [(table.sheet, _table_part(table, settings, setting)) for table in sheets]
+    # With a sheet for each type, no column says it. Beside sheets that do, one may just add facts.
+    by_sheet = len(parts) > 1 and all(_lacks_types(part) for _, part in parts)
+    for sheet, part in parts:
+        is_type = by_sheet and _TYPE_NAME.fullmatch(sheet)
+        yield _of_type(part, sheet.strip()) if is_type else part
+
+
+def _lacks_types(part: Part) -> bool:
+    return not any(c.role == "subject" or (c.role == "type" and c.heading) for c in part.columns)
+
+
+def _of_type(part: Part, kind: str) -> Part:
+    if any(column.role == "list" for column in part.columns):
+        return part
+    typed = (e if e.types else replace(e, facts=[("type", kind), *e.facts]) for e in part.rows)
+    return replace(part, rows=typed, sheet_type=kind)
 
 
 def _table_part(table: Table, settings: KnowledgeSettings, setting: str) -> Part:

@@ -12,6 +12,8 @@ from relook.knowledge.tables import Table, filled_width
 
 _LINK_MARKUP = re.compile("</?a>")  # CN-DBpedia
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_TOTAL = re.compile(r"(?i)((grand |sub-? ?)?totals?|[合总小共]计)[:：]?")
+_FIGURE = re.compile(r"\W?[\d.,]+\W?")
 _MARKDOWN_RULE = re.compile(":?-{3,}:?")
 
 
@@ -42,6 +44,9 @@ def row_entries(table: Table, layout: Layout, setting: str) -> Iterator[Entry]:
             entries = _listed(cells, layout)
         elif total == 0 and table.separator == "|" and _MARKDOWN_RULE.fullmatch(cells[name]):
             continue
+        elif header and _is_total(cells, key):
+            warn(f"{table.at(number)}: left out as a total. If it is a name, give it a type.")
+            continue
         else:
             entries = _named(cells, layout, name, key)
         total += 1
@@ -58,6 +63,14 @@ def row_entries(table: Table, layout: Layout, setting: str) -> Iterator[Entry]:
         raise RelookError(f"{table.place}: no row has all its fields. Add facts, or leave it out.")
     if skipped:
         warn(f"{table.at(first_skipped)}: left out for an empty field ({skipped} in all).")
+
+
+def _is_total(cells: Cells, key: int | None) -> bool:
+    """Such a word, and then only figures. The company Total has a type, an id or no figure."""
+    if not _TOTAL.fullmatch(next(filter(None, cells))):
+        return False
+    _, *others = (number for number, cell in enumerate(cells) if cell)
+    return bool(others) and all(n != key and _FIGURE.fullmatch(cells[n]) for n in others)
 
 
 def _triple(subject: str, predicate: str, value: str) -> list[Entry]:
