@@ -165,6 +165,15 @@ def test_an_untidy_table_is_read_or_its_fault_is_placed(cli, file, capitals, con
     assert (result.code, cause in result.err) == (int(bool(cause)), True)
 
 
+@pytest.mark.parametrize("name", ["gold.tsv", "gold.csv", "gold.parquet"])
+def test_a_table_that_is_a_labelled_corpus_gives_its_texts(cli, tmp_path, capitals, name):
+    rows = [["id", "word", "tag"], [1, "to", "O"], [1, "Ely", "B-LOC"], [2, "go", "O"]]
+    if name.endswith("parquet"):
+        rows = [["tokens", "ner_tags"], [["to", "Ely"], ["O", "B-LOC"]], [["go"], ["O"]]]
+    table = write_table(tmp_path / name, rows, delimiter="\t" if "tsv" in name else ",")
+    assert [record["text"] for record in cli("predict", MODEL, table).records] == ["to Ely", "go"]
+
+
 def test_with_a_text_key_a_folders_files_are_tables(cli, file, capitals):
     parts = file("", "parts/_SUCCESS").parent
     for text in "ab":

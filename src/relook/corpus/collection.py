@@ -53,10 +53,19 @@ class Collection:
                 yield record if isinstance(record, RelookError) else self._sized(record, place)
             return
         delimited = self.kind == "auto" and {".csv", ".tsv"} & set(map(str.lower, file.suffixes))
-        if delimited or holds_sheets(file):
+        is_table = delimited or holds_sheets(file)
+        try:  # Of tables, this reads only a labelled corpus.
+            yield from read_inputs(
+                file, self.encoding, "auto" if is_table else self.kind, self.limit
+            )
+        except RelookError as error:
+            if not is_table:
+                raise
             by_row = " To read each row as a text, add --format text." if delimited else ""
-            raise RelookError(f"{file}: name the table's column of texts with --text-key.{by_row}")
-        yield from read_inputs(file, self.encoding, self.kind, self.limit)
+            raise RelookError(
+                f"{file}: name the table's column of texts with --text-key.{by_row} If it is a "
+                "labelled corpus, `relook convert` says what is wrong with it."
+            ) from error
 
     def _document(self, file: Path) -> Iterator[Input]:
         """Line ends stay as they are, so that offsets count the file's own characters."""
