@@ -6,7 +6,7 @@ from typing import Any
 from relook.inference.folder import Manifest, write_model
 from relook.inference.lists import ListedTypes
 from relook.io import read_documents, read_json, replacing
-from relook.knowledge.names import NameTable
+from relook.knowledge.names import NameTable, warn_of_missing_types
 from relook.knowledge.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest
@@ -17,18 +17,26 @@ from relook.training.linking import fit_linker
 def main(settings: Settings) -> None:
     train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
     rules = read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding")
+    table = NameTable(layout.NAMES)
+    warn_of_missing_types(table, settings.knowledge.labels)
     manifest = Manifest(
         retrieve=settings.retrieve,
         fusion=settings.fusion,
         rules=[rule.to_dict() for rule in rules],
-        linking=fit_linker(NameTable(layout.NAMES), train, dev, settings.knowledge.labels),
+        linking=fit_linker(table, train, dev, settings.knowledge.labels),
         **(_lists_only(settings) if settings.lists_only else _tuned(settings)),
     )
     first = layout.STUDENT if settings.profile == "fast" else layout.BASE
     second = layout.BASE if manifest.second_look == "base" else layout.FUSION
     with replacing(layout.MODEL) as draft:  # The last good model stays until this one is whole.
         write_model(
-            draft, manifest, base=first, fusion=second, index=layout.INDEX, prior=layout.PRIOR
+            draft,
+            manifest,
+            base=first,
+            fusion=second,
+            index=layout.INDEX,
+            prior=layout.PRIOR,
+            names=layout.NAMES if settings.fusion.retrieval else None,
         )
         # An exported encoder has no dropout to sample.
         if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":

@@ -132,6 +132,21 @@ def test_rules_and_knowledge_are_swapped_apart(swapped, file):
         ]
 
 
+def test_a_type_that_no_entry_has_is_named(cli, folder, tmp_path):
+    result = cli("knowledge", "swap", folder, "--label", "shpi=SHIP", "--out", tmp_path / "a")
+    assert "no entry has the type 'shpi'" in result.err
+    assert "include: ship, town" in result.err
+
+
+def test_a_model_that_marks_no_names_still_gives_ids(swapped, file, cli, tmp_path):
+    rules = file("name,label\nAshvale,PLACE\n", "rules.csv")
+    arguments = file(listing({"Ashvale": "town"})), "--rules", rules, "--label", "town=PLACE"
+    model = swapped(*arguments, source=ROOT / "tests/stored/model-5")
+    assert cli("export", model.folder, "--out", tmp_path / "light").code == 0
+    for one in (model, relook.load(tmp_path / "light")):
+        assert ("Ashvale", "PLACE", "Q-Ashvale") in found(one, "Ashvale")[0]
+
+
 def test_a_released_model_takes_rules(swapped, file):
     old, rules = ROOT / "tests/stored/model-5", file("pattern,label\nX\\d+,CODE\n", "rules.csv")
     (document,) = swapped("--rules", rules, source=old).predict("order X12")

@@ -12,6 +12,7 @@ from relook.inference.linking import default_state
 from relook.inference.reranker import Reranker
 from relook.io import read_json, replacing, write_json
 from relook.knowledge.folder import NAMES
+from relook.knowledge.names import holds_ids
 from relook.models.families import reading
 from relook.settings import (
     Count,
@@ -94,6 +95,8 @@ def write_model(
         if prior and has_prior(prior):
             parts[NAMES] = names or index / NAMES
             shutil.copyfile(prior, draft / PRIOR)
+        elif names and holds_ids(names):  # Ids need no first look that reads the matches.
+            parts[NAMES] = names
         unused = shutil.ignore_patterns(NAMES, DEV_SCORES)
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.

@@ -18,14 +18,13 @@ from relook.errors import RelookError
 from relook.inference.abbreviations import abbreviations
 from relook.knowledge.matching import NO_NAME
 from relook.knowledge.name_keys import name_key
-from relook.knowledge.names import NameEntry, NameTable
+from relook.knowledge.names import UNTYPED, NameEntry, NameTable
 from relook.models.families import reading
 from relook.models.schema import Schema
 from relook.models.spans import FLOOR, SpanTable
 from relook.settings import Section
 from relook.tokenization import Splitter, TokenBatch, TokenKind
 
-UNTYPED = "Entity"  # The type of an entry that has none.
 MAX_TYPES = 1000
 
 _AS_LISTED, _RESPELT, _DOUBTFUL = 0.9, 0.8, 0.3

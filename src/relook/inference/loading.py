@@ -36,12 +36,13 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
     rules = Rules([Rule(**rule) for rule in manifest.rules]) if manifest.rules else None
     if manifest.lists_only:
         check_sums(folder, manifest)
-        table = NameTable(folder / NAMES)
-        lists = Lists(table, ListedTypes.load(folder / PRIOR), manifest.type_labels)
+        lists = Lists(
+            NameTable(folder / NAMES), ListedTypes.load(folder / PRIOR), manifest.type_labels
+        )
         return Extractor(
             first=cast(Model, lists),
             rules=rules,
-            linker=Linker(table, manifest.linking),
+            linker=Linker(lists.table, manifest.linking),
             card=manifest.card,
             folder=folder.resolve(),
             checksum=checksum,
@@ -55,7 +56,9 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
         return load_model(folder / name, arithmetic, second_look=second_look)
 
     knowledge = open_source(folder / "index") if manifest.looks_up else None
+    has_table = (folder / NAMES).is_dir()
     second, names = None, open_names(folder / NAMES, folder / PRIOR, manifest.type_labels)
+    table = names.table if names else NameTable(folder / NAMES) if has_table else None
     if manifest.blend and manifest.second_look == "base":
         second = SecondLook.by_base(model("fusion"), manifest.context)
     elif manifest.blend:
@@ -65,7 +68,7 @@ def load_extractor(folder: Path, arithmetic: Arithmetic | None = None) -> Extrac
         first=model("base"),
         sample=manifest.sample,
         names=names,
-        linker=Linker(names.table, manifest.linking) if names else None,
+        linker=Linker(table, manifest.linking) if table else None,
         second=second,
         blend=manifest.blend,
         knowledge=knowledge,

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.inference.folder import PRIOR, has_prior, read_model_manifest, write_model
 from relook.inference.lists import ListedTypes
 from relook.inference.name_prior import NamePrior
 from relook.io import write_json
 from relook.knowledge.folder import NAMES, open_source, read_manifest, write_manifest
-from relook.knowledge.names import NameTable
+from relook.knowledge.names import NameTable, holds_ids, warn_of_missing_types
 from relook.knowledge.rules import Rule
 
 
@@ -25,8 +25,14 @@ def swap_knowledge(
 ) -> None:
     """What is not given stays. With `follow`, it searches whatever the index's alias names."""
     manifest, has_names = read_model_manifest(model), has_prior(model / PRIOR)
-    if (index or type_labels) and not (has_names or (manifest.looks_up and not type_labels)):
-        raise RelookError(f"{model} looks nothing up, so other knowledge would change nothing.")
+    prior, names = model / PRIOR, (index or model) / NAMES
+    if (index or type_labels) and not has_names:
+        is_read = bool(index) and manifest.looks_up
+        if not (is_read or holds_ids(names)):
+            what = "looks nothing up, so other knowledge" if index else "marks no names, so a label"
+            raise RelookError(f"{model} {what} would change nothing.")
+        if not is_read:
+            warn(f"{model} was not trained to read listed names, so this changes only its ids.")
     if index:
         open_source(index)  # Refuses a damaged one.
         if has_names and not (index / NAMES).is_dir():
@@ -38,11 +44,12 @@ def swap_knowledge(
     if rules is not None:
         manifest = manifest.model_copy(update={"rules": [rule.to_dict() for rule in rules]})
     if type_labels:
-        if not manifest.lists_only:
+        if names.is_dir():
+            warn_of_missing_types(NameTable(names), type_labels)
+        if has_names and not manifest.lists_only:
             NamePrior.load(model / PRIOR).with_types(type_labels)  # Refuses a label that it lacks.
         linking = manifest.linking | {"type_labels": manifest.type_labels | dict(type_labels)}
         manifest = manifest.model_copy(update={"linking": linking})
-    prior, names = model / PRIOR, (index or model) / NAMES
     with TemporaryDirectory() as scratch:
         if manifest.lists_only:  # Other lists bring other labels.
             old = ListedTypes.load(prior)

@@ -1,7 +1,8 @@
 """The name table: every title and alias of the knowledge, with a short record of each entry."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from itertools import compress, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -12,7 +13,7 @@ import regex
 from numpy.typing import NDArray
 
 from relook.arrays import Flags
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.io import read_json, write_json
 from relook.knowledge.entries import Entry
 from relook.knowledge.link_index import LinkIndex, LinkIndexWriter
@@ -24,6 +25,7 @@ from relook.knowledge.terms import search_terms
 __all__ = ["Matches", "NameEntry", "NameTable", "NameTableWriter"]
 
 NAMES_FORMAT = 1
+UNTYPED = "Entity"  # The type of an entry that has none.
 _MANIFEST, _ENTRIES = "names.json", "entries.jsonl"
 _TERMS, _TERM_CHARACTERS = 32, 300
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -154,6 +156,27 @@ class NameTable(Matcher):
                 raise damaged(self._entries.path, error) from error
             found.append(NameEntry(title, id, types, terms.split(), spellings))
         return found
+
+
+def holds_ids(folder: Path) -> bool:
+    """Released indices and models have no table."""
+    return folder.is_dir() and NameTable(folder).has_ids
+
+
+def warn_of_missing_types(table: NameTable, told: Iterable[str]) -> None:
+    """No error, since knowledge that is swapped in later may have them."""
+    missing, found = {kind.casefold(): kind for kind in told}, dict[str, None]()
+    for kinds in table.types():
+        if not missing:
+            return
+        for kind in kinds or [UNTYPED]:
+            missing.pop(kind.casefold(), None)
+            found[kind] = None
+    for kind in missing.values():
+        some = ", ".join(get_close_matches(kind, found, n=10, cutoff=0)) or "none"
+        warn(
+            f"no entry has the type {kind!r}, so its label is not used. The types include: {some}."
+        )
 
 
 def _titles(title: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from relook.inference.rules import rulings
 from relook.knowledge.base import all_statements, describe_files
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.entries import Entry
-from relook.knowledge.names import NameTable, NameTableWriter
+from relook.knowledge.names import NameTable, NameTableWriter, warn_of_missing_types
 from relook.knowledge.rule_files import read_rules
 from relook.knowledge.rules import Rule, Rules
 from relook.knowledge.web import WebSearch
@@ -72,7 +72,7 @@ def _knowledge(splits: Splits, knowledge: KnowledgeSettings, splitter: Splitter)
         yield "Knowledge: none. List files in knowledge.files."
         return
     yield from describe_files(knowledge)
-    if not splits:
+    if not (splits or knowledge.labels):
         return
     with TemporaryDirectory() as folder:
         statements, writer = all_statements(knowledge), NameTableWriter(Path(folder))
@@ -81,6 +81,8 @@ def _knowledge(splits: Splits, knowledge: KnowledgeSettings, splitter: Splitter)
         writer.close()
         table = NameTable(Path(folder))
         partly = f" in its first {_MAX_KNOWLEDGE_ROWS:,} rows" if next(statements, None) else ""
+        if not partly:
+            warn_of_missing_types(table, knowledge.labels)
         for name, documents in splits.items():
             tokens = splitter.split([document.text for document in documents])
             matches = table.match(tokens)
