@@ -70,7 +70,7 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
         for run, own in runs.items():
             is_timed = run.startswith(TIMED) and not run.endswith(("-quick", "-unlabelled"))
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.
-            precision = "auto" if is_timed or not options.no_int8 else "fp32"
+            precision = "fp32" if options.no_int8 else "auto"
             changes |= own | {"package.precision": precision, "tracking.model": None}
             change(workspace / "params.yaml", changes)
             call("relook", "run")
@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--results", type=absolute, default=RESULTS)
     parser.add_argument("--set", type=setting, action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--jobs", type=int, default=1, help="Workspaces at a time.")
-    parser.add_argument("--no-int8", action="store_true", help="Export only the timed models.")
+    parser.add_argument("--no-int8", action="store_true", help="For a GPU: export nothing.")
     parser.add_argument("--keep", action="store_true", help="Do not delete the workspaces.")
     options = parser.parse_intermixed_args()
     planned = workspaces(options.data)
