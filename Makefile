@@ -20,7 +20,7 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest $(TWO_AT_A_TIME) --dist loadfile
+	$(BIN)/pytest $(TWO_AT_A_TIME) --dist loadfile --no-loadscope-reorder
 
 test-install: setup
 	$(BIN)/pytest -m install

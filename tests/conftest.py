@@ -41,6 +41,12 @@ os.environ |= {"no_proxy": "127.0.0.1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TEL
 torch.set_num_threads(1)  # Tiny models only lose time to threads.
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that the workers finish together."""
+    longest = ("test_pipeline.py", "test_day_one.py", "test_span_pipeline.py", "test_upgrade.py")
+    items.sort(key=lambda item: (*longest, item.path.name).index(item.path.name))
+
+
 class Result(NamedTuple):
     code: int
     out: str

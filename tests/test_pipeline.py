@@ -60,7 +60,7 @@ def running(*command, cwd, until, **options):
 def trained(tmp_path_factory, tiny_encoder, warm_stages):
     folder = tmp_path_factory.mktemp("pipeline") / "my workspace"
     succeed("relook", "init", folder, "--encoder", tiny_encoder)
-    configure(folder, TINY_RUN)
+    configure(folder, TINY_RUN | {"fusion.epochs": 1})
     first, second = repro(folder), repro(folder)
     assert first.code == second.code == 0, first.err + second.err
     return SimpleNamespace(folder=folder, first=first, second=second)
@@ -141,9 +141,14 @@ def test_the_metrics_say_what_the_knowledge_adds_and_covers(trained):
         assert all(0 < label["listed"] <= label["mentions"] for label in coverage)
 
 
-def test_fewer_candidates_survive_a_higher_tuned_threshold(copy):
+def test_without_names_the_second_look_gains_and_asks_less_at_a_higher_threshold(copy):
+    configure(copy, {"names.match": False, "fusion.epochs": 10, "tune.blends": [1.0]})
+    configure(copy, {"tune.scorer": False, "tune.thresholds": [0.05]})
+    succeed("dvc", "repro", "evaluate", cwd=copy)
     before = read_json(copy / "reports/metrics.json")["dev"]
-    assert read_json(copy / "artifacts/tuning.json")["chosen"]["threshold"] <= 0.3
+    tuned = read_json(copy / "artifacts/tuning.json")["chosen"]
+    assert tuned["f1"] == before["final"]["f1"] > before["base"]["f1"] + 0.2
+    assert {path.name for path in copy.glob("artifacts/model/*/")} == {"base", "fusion", "index"}
     change(copy, "tune", thresholds=[0.4])
     succeed("dvc", "repro", "evaluate", cwd=copy)
     after = read_json(copy / "reports/metrics.json")["dev"]
@@ -155,7 +160,7 @@ def test_tuning_scores_dev_as_the_packaged_model_does(trained):
     chosen = read_json(trained.folder / "artifacts/tuning.json")["chosen"]
     dev = read_json(trained.folder / "reports/metrics.json")["dev"]
     assert (chosen["f1"], chosen["lookup_rate"]) == (dev["final"]["f1"], dev["lookup_rate"])
-    assert dev["final"]["f1"] > dev["base"]["f1"]
+    assert dev["final"]["f1"] >= dev["base"]["f1"] > 0.9
 
 
 def test_correcting_a_fact_changes_an_unseen_names_label_without_training(copy, cli, monkeypatch):
@@ -200,7 +205,7 @@ def test_fresh_and_cached_runs_compare_in_mlflow(trained, monkeypatch):
     metrics = read_json(trained.folder / "reports/metrics.json")
     for run, was_cached in ((fresh, 0), (cached, 1)):
         assert run.data.metrics["test.final.f1"] == metrics["test"]["final"]["f1"]
-        assert run.data.params["fusion.epochs"] == "10"
+        assert run.data.params["fusion.epochs"] == "1"
         (child,) = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{run.info.run_id}'")
         assert child.data.metrics["train_fold-1/cached"] == was_cached
         assert len(client.get_metric_history(child.info.run_id, "train_fold-1/dev_f1")) == 3

@@ -122,8 +122,8 @@ def test_a_clone_with_more_labels_and_texts_and_a_new_dev_set_can_take_it(
     workspace, finish, tmp_path, monkeypatch
 ):
     fewer = shutil.copytree(WEAK, tmp_path / "fewer")
-    described = fewer / "base/tagger.json"
-    described.write_text(described.read_text().replace('"SHIP"', '"VESSEL"'))
+    for described in [*fewer.glob("*/tagger.json"), fewer / "model.json"]:
+        described.write_text(described.read_text().replace('"SHIP', '"VESSEL'))
     finish(1, 0.9, like=fewer)
     create_workspace(tmp_path / "clone", {})
     monkeypatch.chdir(tmp_path / "clone")

@@ -5,13 +5,13 @@ import pytest
 from seqeval.metrics import classification_report
 from support import lattice_of, marked
 
-from relook.analysis.figures import calibration_error, corrected_by_gold, count_valuable
+from relook.analysis.cases import predict_cases
+from relook.analysis.figures import calibration_error
 from relook.document import Document, Entity
+from relook.inference.extractor import Extractor
 from relook.metrics import Counts, link_counts
-from relook.models.alignment import decode
-from relook.text.units import Units
-from relook.uncertainty.readings import Reading
-from relook.uncertainty.samplers import sample_marginals, surviving
+from relook.models.families import new_model
+from relook.settings import EncoderSettings, SampleSettings
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -67,20 +67,17 @@ def test_calibration_error():
     assert calibration_error([gold], [guess]) == pytest.approx((abs(2.85 - 2) + abs(0.35 - 1)) / 4)
 
 
-def test_the_oracle_and_vsr_look_only_at_what_is_in_doubt():
+def test_the_oracle_and_vsr_look_only_at_what_is_unsure(tiny_encoder):
     truth = marked("[a|Y] b [c|Y] d e")
-    units = Units(truth.text, [0, 2, 4, 6, 8], [1, 3, 5, 7, 9], [(0,)] * 5)
     outside = {"O": 1}
     lattice = lattice_of(
         {"S-X": 0.6, "S-Y": 0.4}, outside, {"S-X": 1}, outside, {"O": 0.8, "S-X": 0.2}
     )
-    reading = Reading(units, lattice, sample_marginals(lattice))
-    first = decode(units, lattice)
-    oracle = corrected_by_gold(first, truth, reading, 0.1)
-    assert {(e.text, e.label) for e in oracle.entities} == {("a", "Y"), ("c", "X")}
-    survivors = surviving(reading.candidates, 0.1)
-    assert (len(reading.candidates), len(survivors)) == (4, 3)
-    assert count_valuable(survivors, first, truth, units) == 1
+    model = new_model([marked("[a|X] [b|Y]")], EncoderSettings(name=str(tiny_encoder)), seed=0)
+    model.read = lambda _: lattice
+    (case,), drawn = predict_cases(Extractor(model, SampleSettings(threshold=0.1)), [truth])
+    assert {(e.text, e.label) for e in case.oracle.entities} == {("a", "Y"), ("c", "X")}
+    assert (drawn, case.survivors, case.valuable) == (4, 3, 1)
 
 
 @pytest.mark.parametrize("guess", [[], [{"start": 1, "end": 2, "label": "X"}]])

@@ -1,6 +1,7 @@
 """`task: span` through the stages, with a tiny encoder."""
 
 import random
+import re
 import runpy
 
 import pytest
@@ -36,7 +37,7 @@ def test_with_no_folds_it_is_the_one_stage_model(tmp_path, tiny_encoder, cli, mo
     result = succeed("relook", "run", cwd=tmp_path)
     assert "  relations" in result.out
     assert "With no folds" in result.out
-    assert "warning" not in result.err
+    assert re.findall(r"warning: (\w+ \w+ \w+)", result.err) == ["dev has only"]
     assert len(read_documents(tmp_path / "artifacts/corpus/train.jsonl")) == 50
     assert read_json(tmp_path / "artifacts/model/model.json")["task"] == "span"
     assert "Learned attention spans" in (tmp_path / "reports/report.html").read_text()
