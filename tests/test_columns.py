@@ -187,3 +187,10 @@ def test_a_missing_b_tag_is_a_warning_except_in_iob1(cli):
 )
 def test_rarer_tags_and_tokens(cli, file, content, options, markup):
     assert cli("convert", file(content), *options).records == [marked(markup).to_dict()]
+
+
+def test_lists_are_sentences_even_if_most_hold_one_word(cli, file):
+    rows = "tokens,tags\n['go'],['O']\n['Ely'],['B-LOC']\n['to' 'Ely'],['O' 'B-LOC']\n"
+    records = cli("convert", file(rows, "queries.csv")).records
+    found = [(record["text"], len(record["entities"])) for record in records]
+    assert found == [("go", 0), ("Ely", 1), ("to Ely", 1)]

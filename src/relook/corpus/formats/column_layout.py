@@ -59,7 +59,12 @@ def find_layout(
     tag = (settings.tag_column or _tag_column(columns, headings, path, setting) + 1) - 1
     tags = columns[tag] if tag < width else ()
     tag_lists = list(map(split_tags, tags))
-    row_is_sentence = 2 * sum(len(listed) > 1 for listed in tag_lists) > len(tags)
+    # A query may have one word. Then only its brackets show that its cell is a list.
+    lists = sum(
+        len(listed) > 1 or (cell[:1] == "[" and (shows_tag(listed[0]) or listed[0].isdigit()))
+        for cell, listed in zip(tags, tag_lists, strict=True)
+    )
+    row_is_sentence = 2 * lists > len(tags)
     others = [n for n in range(width) if n != tag]
     if settings.token_column:
         token = settings.token_column - 1
