@@ -342,3 +342,10 @@ def test_every_stage_depends_on_its_own_code():
     for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items():
         stage = stage.get("do", stage)
         assert stage.get("always_changed") or f"artifacts/plan/{name}.json" in stage["deps"]
+
+
+@pytest.mark.parametrize("option", ["--dev", "--unlabelled"])
+def test_the_example_is_not_trained_in_place_of_the_users_data(cli, file, tmp_path, option):
+    result = cli("init", tmp_path / "mine", option, file("Ely B-LOC\n"))
+    assert "nothing to make a model from" in result.err
+    assert not (tmp_path / "mine").exists()

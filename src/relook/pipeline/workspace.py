@@ -87,6 +87,12 @@ def new_workspace(folder: Path, changes: Changes, *, is_preset: bool = False) ->
     _refuse_taken(folder)
     if changes.get("knowledge.files") or changes.get("rules.files"):
         changes = {"data.train": None} | changes
+    given = [key for key in ("data.dev", "data.test", "data.unlabelled") if changes.get(key)]
+    if given and "data.train" not in changes:  # The invented example would be trained instead.
+        raise RelookError(
+            f"{given[0]} is given, but nothing to make a model from. Add labelled text with "
+            "--train, or lists with --knowledge or --rules."
+        )
     start = SPAN_SETTINGS if changes.get("task") == "span" and not is_preset else {}
     settings = check_settings(_params(start | changes), "the new workspace")
     knowledge = settings.knowledge
