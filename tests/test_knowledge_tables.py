@@ -216,6 +216,7 @@ def test_files_are_described_from_their_start(file):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("name,label,rule\nHeron,SHIP,always\nthe bay,,never\n", "line 3: this is a rule"),
         (b"%PDF-1.7\n\xe2\xe3", "a PDF document"),
         (archive({"word/document.xml": ""}), "a Word document"),
         (archive({"names.csv": ""}), "a ZIP archive (of names.csv)"),
@@ -236,7 +237,7 @@ def test_files_are_described_from_their_start(file):
         ("Cuisine,Dish,Seen\nThai,pho,yes\n,gyro,yes\n", "knowledge.columns.ignore"),
         ("Mirela\tB-PER\nTosk\tI-PER\n", "a CoNLL corpus"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_what_is_not_understood_is_refused_with_its_cause(cli, file, content, cause):
     result = cli("knowledge", "convert", file(content))

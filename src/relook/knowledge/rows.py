@@ -12,6 +12,7 @@ from relook.knowledge.tables import Table, filled_width
 
 _LINK_MARKUP = re.compile("</?a>")  # CN-DBpedia
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_RULE, _NEVER = ("rule", "规则"), ("never", "从不", "禁止")
 _TOTAL = re.compile(r"(?i)((grand |sub-? ?)?totals?|[合总小共]计)[:：]?")
 _FIGURE = re.compile(r"\W?[\d.,]+\W?")
 _MARKDOWN_RULE = re.compile(":?-{3,}:?")
@@ -26,6 +27,7 @@ def row_entries(table: Table, layout: Layout, setting: str) -> Iterator[Entry]:
     name, key = layout.find("name"), layout.find("id")
     needed = 1 + max(triple, default=0)
     header = next((cells for number, cells in table.sample if number == layout.header), None)
+    rule = next((n for n, c in enumerate(layout.columns) if c.heading.lower() in _RULE), None)
     total = skipped = first_skipped = 0
     for number, cells in table.rows:
         if number <= layout.header or cells == header:  # Joined files repeat their header.
@@ -38,6 +40,9 @@ def row_entries(table: Table, layout: Layout, setting: str) -> Iterator[Entry]:
                 f"row, name the columns in a header, or set {setting}.",
             )
         cells = cells + [""] * (width - len(cells))
+        if rule is not None and cells[rule].lower() in _NEVER:
+            problem = "this is a rule, and would be read as a name. Give the file with --rules."
+            raise table.error(number, problem)
         if triple:
             entries = _triple(*(cells[n] for n in triple))
         elif name is None:
