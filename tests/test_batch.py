@@ -174,6 +174,13 @@ def test_a_table_that_is_a_labelled_corpus_gives_its_texts(cli, tmp_path, capita
     assert [record["text"] for record in cli("predict", MODEL, table).records] == ["to Ely", "go"]
 
 
+@pytest.mark.parametrize("name", ["orders.csv", "orders.parquet"])
+def test_a_column_of_zeros_makes_no_corpus(cli, tmp_path, capitals, name):
+    rows = [["text", "label"], *([word, "O" if "csv" in name else "0"] for word in "abcd")]
+    result = cli("predict", MODEL, write_table(tmp_path / name, rows))
+    assert (result.records, "--text-key" in result.err) == ([], True)
+
+
 def test_with_a_text_key_a_folders_files_are_tables(cli, file, capitals):
     parts = file("", "parts/_SUCCESS").parent
     for text in "ab":

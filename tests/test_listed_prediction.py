@@ -1,6 +1,7 @@
 """Listed names, ids and rules in prediction, and swapping them under a trained model."""
 
 import random
+import shutil
 from dataclasses import replace
 from itertools import takewhile
 
@@ -187,3 +188,14 @@ def test_an_explanation_names_the_rule_and_its_place(swapped, file):
     (why,) = (why for why in forced.explanations if why.rule)
     assert why.rule == f"always TOWN: {TOWN} (rules.csv, line 3)"
     assert [(e.score, e.id, e.name) for e in why.final] == [(1, f"Q-{TOWN}", TOWN)]
+
+
+def test_files_swapped_under_a_model_on_a_server_need_no_server(cli, file, tmp_path):
+    served, stored = tmp_path / "served", ROOT / "tests/stored"
+    shutil.copytree(stored / "model-5-span", served, ignore=shutil.ignore_patterns("index"))
+    shutil.copytree(stored / "server-index-1", served / "index")
+    new = file(listing({"chs": "ship"}))
+    result = cli("knowledge", "swap", served, new, "--out", tmp_path / "new")
+    assert "on a server, but" in result.err
+    (document,) = relook.load(tmp_path / "new").predict("y , chs .")
+    assert (document.entities[1].id, document.fallback) == ("Q-chs", None)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from relook.cli import options
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.io import to_json
 from relook.json_lines import as_shape
 from relook.knowledge.base import read_entries
@@ -95,7 +95,7 @@ def swap(
     """
     from relook.inference.folder import check_sums, read_model_manifest
     from relook.inference.swap import swap_knowledge
-    from relook.knowledge.folder import build_index
+    from relook.knowledge.folder import build_index, index_name
     from relook.knowledge.rule_files import read_rules
     from relook.pipeline.mlflow.download import model_folder
 
@@ -115,6 +115,11 @@ def swap(
         new_rules = read_rules(rules, encoding, "--encoding") if rules else None
         swap_knowledge(
             folder, out, index, new_rules, labels if sources or label else {}, follow=follow
+        )
+    if files and (served := index_name(folder / "index")):
+        warn(
+            f"{model} searches {served} on a server, but {out} holds its own index. To stay on the "
+            "server, give swap what `relook knowledge index --source ... --url ...` writes."
         )
     print(f"Next: relook predict {out}")
 

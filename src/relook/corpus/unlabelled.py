@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from relook.chunks import size_problem
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.json_lines import Placed, json_values, parse_json
 from relook.lines import STANDARD_INPUT, check_decoded, numbered_lines, open_text
 from relook.settings import ReadingSettings
@@ -20,6 +20,7 @@ _CORPUS_OPENING = re.compile(
     r"^-DOCSTART-|^# \w+ = |^\S+\|t\||####\[|(^\S+( [^\sa-z]+)* |\t)(O|[BIS]-[^\W\d]\S*)\s*$"
 )
 _UTF_16 = re.compile("^\udcff\udcfe|^\udcfe\udcff|\0")
+_NO_COLUMNS = "a table's columns are not read. Save the texts alone, one a line, or as JSON lines."
 
 InputFormat = Literal["auto", "text", "jsonl"]
 # A record with a `text`, or why a line is not one.
@@ -38,7 +39,7 @@ def read_inputs(
     name = Path("standard input") if source == STANDARD_INPUT else source
     suffixes = set(map(str.lower, source.suffixes))
     if kind == "auto" and (source.suffix in (".ann", ".spacy") or holds_sheets(source)):
-        yield from _corpus_texts(source, None, encoding, limit)
+        yield from _corpus_texts(source, None, encoding, limit, holds_sheets(source))
         return
     with open_text(source, encoding, option) as file:
         lines = numbered_lines(file, name)
@@ -59,17 +60,14 @@ def read_inputs(
         else:
             values = _first_value(first) if is_json else []
         if _is_corpus(values[:1]) or (is_plain and is_labelled(opening, name)):
-            yield from _corpus_texts(name, whole, encoding, limit)
+            yield from _corpus_texts(name, whole, encoding, limit, is_plain and ".csv" in suffixes)
             return
         if is_array:
             yield from (_checked(value, place, limit) for place, value in values)
             return
         if is_plain and suffixes & {".csv", ".tsv"}:
             by_row = " To read each row as a text, add --format text." if option[0] == "-" else ""
-            raise RelookError(
-                f"{name}: a table's columns are not read. Save the texts alone, one a line, or as "
-                f"JSON lines.{by_row}"
-            )
+            raise RelookError(f"{name}: {_NO_COLUMNS}{by_row}")
         for number, line in chain(opening, lines):
             if line.strip() or not is_json:
                 place = f"{name}, line {number}"
@@ -99,12 +97,17 @@ def _is_corpus(values: list[Placed]) -> bool:
 
 
 def _corpus_texts(
-    name: Path, lines: Iterable[tuple[int, str]] | None, encoding: str, limit: int
+    name: Path, lines: Iterable[tuple[int, str]] | None, encoding: str, limit: int, is_table: bool
 ) -> Iterator[Input]:
     from relook.corpus.reader import read_corpus
 
     settings = ReadingSettings(encoding=encoding, empty_texts="keep", unchanged_guesses="keep")
     documents = read_corpus(name, settings, "`relook convert --{}`", lines).documents
+    if is_table:
+        # A column of zeros would pass for tags, and the rows would be joined as one text.
+        if not any(document.entities for document in documents):
+            raise RelookError(f"{name}: {_NO_COLUMNS}")
+        warn(f"{name} is read as a labelled corpus, with {len(documents):,} texts.")
     for number, document in enumerate(documents, 1):
         yield _checked(document.text, f"{name}, text {number}", limit)
 
