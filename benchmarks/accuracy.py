@@ -93,12 +93,12 @@ def change(file: Path, changes: Changes) -> None:
 def record(workspace: Path, file: Path, init: list[Any], changes: Changes, data: Path) -> None:
     """Its settings are those that `init` writes, and the changes."""
     run = json.loads((workspace / "reports/run.json").read_text())
-    tuning = json.loads((workspace / "artifacts/tuning.json").read_text())
+    tuning = json.loads((workspace / "artifacts/tuning.json").read_text()) or {"trials": []}
     default = {"tracking.model": None, "package.precision": "auto"}
     kept = {
         "init": [str(option).replace(str(data), "DATA") for option in init],
         "changes": {k: value for k, value in changes.items() if default.get(k, ...) != value},
-        "encoder": run["params"]["encoder"]["name"],
+        "encoder": run["params"]["encoder"]["name"] if run["tuning"] else None,
         **{k: run[k] for k in ("encoder_revision", "metrics", "tuning", "int8", "data_sha256")},
         **{k: run[k] for k in ("commit", "hardware", "seconds")},
         "dev_trials": [
