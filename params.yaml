@@ -1,18 +1,18 @@
 # Every setting. Relook's docs/settings.md explains them. Paths count from this folder.
 # tagger for flat entities; span for nested ones, relations and sentiment triplets.
 task: tagger
-# fast distils a small first look, which hands only its doubts to a full-size model.
+# fast distils a small first look, which hands its uncertain regions to a full-size model.
 profile: full
 seed: 13
-# [] trains the first look alone.
+# The second look learns from these folds' out-of-fold predictions. [] trains none.
 folds: [0, 1]
 
 data:
-  # With null, nothing is trained: the model is the lists and rules alone.
+  # A file, or a list of files. With null, the model is the lists and rules alone.
   train: examples/harbour/train.conll
   dev: examples/harbour/dev.conll
   test: examples/harbour/test.conll
-  # Files of plain text, one text a line. The model teaches itself on them.
+  # Files of plain text, one text a line. For self-training, and for the student.
   unlabelled: []
   # With dev: null, this share of train becomes dev.
   dev_share: 0.1
@@ -43,7 +43,7 @@ knowledge:
   labels: {}
 
 names:
-  # The first look reads with the listed names marked.
+  # The first look reads with the listed names marked. Ids need this too.
   match: true
   # Also train it with no knowledge, so that the report can say what the knowledge adds.
   control: true
@@ -58,6 +58,7 @@ encoder:
   revision: null
   layers: null
   window: 256
+  # What a token is: words, characters or tokens. auto takes characters for Chinese.
   units: auto
 
 # Only for task: span.
@@ -96,6 +97,7 @@ fast:
   layers: 3
   epochs: 4
   learning_rate: 1.0e-4
+  # Mention replacements for each training name.
   swaps: 4
 
 # The fold models.
@@ -110,6 +112,7 @@ sample:
   paths: 4
   passes: 8
   overlap: 0.5
+  # Whether uncertain regions share a pass: together or separate.
   components: together
   uncertainty: true
 
@@ -119,23 +122,24 @@ retrieve:
 fusion:
   epochs: 1
   knowledge_pieces: 48
-  # false uses no knowledge anywhere.
+  # false turns off look-ups and name matches.
   retrieval: true
   label_embedding: true
   alpha: 0.1
-  # For each training name, this many more texts with another name in its place.
+  # Mention replacement: for each training name, this many more texts with another in its place.
   swaps: 2
 
 tune:
   thresholds: [0.02, 0.05, 0.1, 0.2, 0.3]
   blends: [0.3, 0.5, 0.7, 1.0]
+  # The reranker.
   scorer: true
   # The share of texts that may be looked up, and the precision to reach, both on dev.
   max_lookup_rate: 1.0
   min_precision: 0.0
   # How far under the base model's dev F1 profile: fast may stay.
   max_f1_loss: 0.005
-  # How many tokens on each side of an unsure span its base model reads again.
+  # How many tokens on each side of an uncertain region its base model reads again.
   context: 16
 
 package:
