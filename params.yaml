@@ -43,7 +43,7 @@ knowledge:
   labels: {}
 
 names:
-  # The first look reads with the listed names marked. Ids need this too.
+  # The first look reads with the listed names marked.
   match: true
   # Also train it with no knowledge, so that the report can say what the knowledge adds.
   control: true
@@ -122,7 +122,7 @@ retrieve:
 fusion:
   epochs: 1
   knowledge_pieces: 48
-  # false turns off look-ups and name matches.
+  # false turns off look-ups, name matches and linking.
   retrieval: true
   label_embedding: true
   alpha: 0.1
