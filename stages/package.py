@@ -3,15 +3,21 @@
 from datetime import date
 from typing import Any
 
-from relook.inference.folder import Manifest, write_model
+from relook.analysis.evaluation import predict_corpus
+from relook.document import Document
+from relook.inference.folder import Manifest, read_model_manifest, write_model, write_model_manifest
 from relook.inference.lists import ListedTypes
+from relook.inference.loading import load_extractor
 from relook.io import read_documents, read_json, replacing
 from relook.knowledge.names import NameTable, warn_of_missing_types
 from relook.knowledge.rule_files import read_rules
+from relook.metrics import entity_counts
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest
 from relook.settings import SampleSettings, Settings
 from relook.training.linking import fit_linker
+
+_SAMPLES, _SAMPLE_CHARACTERS = 3, 300
 
 
 def main(settings: Settings) -> None:
@@ -43,6 +49,24 @@ def main(settings: Settings) -> None:
             from relook.training.quantisation.check import add_int8  # Slow to import.
 
             add_int8(draft, train, dev, settings.tune)
+        manifest = read_model_manifest(draft)
+        card = manifest.card | {"samples": _samples(dev) or table.some_titles(_SAMPLES)}
+        if dev and (rules or settings.lists_only):  # Tuning knows nothing of these.
+            found = entity_counts(dev, predict_corpus(load_extractor(draft), dev, "card"))
+            card["dev"] = _rounded(found.to_dict())
+        write_model_manifest(draft, manifest.model_copy(update={"card": card}))
+
+
+def _samples(dev: list[Document]) -> list[str]:
+    """For the page: short texts that show the most labels."""
+    ranked = sorted(
+        dev, key=lambda d: (len(d.text) > _SAMPLE_CHARACTERS, -len({e.label for e in d.entities}))
+    )
+    return list(dict.fromkeys(one.text[:_SAMPLE_CHARACTERS] for one in ranked))[:_SAMPLES]
+
+
+def _rounded(scores: dict[str, float]) -> dict[str, float]:
+    return {name: round(scores[name], 4) for name in ("precision", "recall", "f1")}
 
 
 def _lists_only(settings: Settings) -> dict[str, Any]:
@@ -73,6 +97,6 @@ def _card(settings: Settings, chosen: dict[str, float]) -> dict[str, Any]:
         "encoder": base["encoder"],
         "encoder_revision": base["revision"],
         "data_sha256": {file.stem: content_digest(file) for file in (layout.TRAIN, layout.DEV)},
-        "dev": {name: round(chosen[name], 4) for name in ("precision", "recall", "f1")},
+        "dev": _rounded(chosen),
         "date": date.today().isoformat(),
     }

@@ -1,9 +1,11 @@
 """Listed names, ids and rules in prediction, and swapping them under a trained model."""
 
+import pickle
 import random
 import shutil
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from relook.inference.names import Listed
 from relook.inference.reranker import BIAS, Reranker
 from relook.io import write_records
 from relook.knowledge.rules import Rule, Rules
+from relook.pipeline.params import changed_params
 from relook.pipeline.runner import run_stage
 from relook.pipeline.stages import stage_names
 from relook.pipeline.workspace import create_workspace
@@ -199,3 +202,26 @@ def test_files_swapped_under_a_model_on_a_server_need_no_server(cli, file, tmp_p
     assert "on a server, but" in result.err
     (document,) = relook.load(tmp_path / "new").predict("y , chs .")
     assert (document.entities[1].id, document.fallback) == ("Q-chs", None)
+
+
+def test_models_that_differ_only_in_their_knowledge_are_told_apart(swapped, file):
+    one, other = (swapped(file(listing({SHIP: kind}))) for kind in ("ship", "town"))
+    pickled = pickle.dumps(one)
+    shutil.rmtree(one.folder)
+    other.folder.rename(one.folder)
+    with pytest.raises(relook.RelookError, match="is not the model that was pickled"):
+        pickle.loads(pickled)
+
+
+def test_the_card_has_samples_and_only_its_own_scores(folder, swapped, file, tmp_path, monkeypatch):
+    shutil.copytree(folder.parents[1], tmp_path / "w")
+    monkeypatch.chdir(tmp_path / "w")
+    rules = file("pattern,rule\n\\w+,never\n", "rules.csv")
+    params = Path("params.yaml")
+    params.write_text(changed_params(params, {"rules.files": [str(rules)]}))
+    for stage in ("plan", "package"):
+        run_stage(stage, None)
+    before, after = relook.load(folder).card, relook.load("artifacts/model").card
+    assert before["dev"]["f1"] > after["dev"]["f1"] == 0
+    assert after["samples"] == [f"the {name} ." for name in (*NAMES[240:242], NAMES[243])]
+    assert "dev" not in swapped("--rules", rules).card

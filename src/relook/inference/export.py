@@ -34,7 +34,8 @@ def export_model(model: Path, out: Path) -> None:
                 file.unlink()
             elif file.name == WEIGHTS_FILE and has_int8:
                 _keep_only_the_head(file)
-        write_model_manifest(draft, manifest.model_copy(update={"exported": has_int8}))
+        exported = read_model_manifest(draft).model_copy(update={"exported": has_int8})
+        write_model_manifest(draft, exported)
 
 
 def needs_torch(model: Path) -> bool:

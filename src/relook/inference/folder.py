@@ -63,6 +63,8 @@ class Manifest(Section):
     # A LinkState.
     linking: Any = Field(default_factory=default_state)
     card: dict[str, Any] = Field(default_factory=dict)
+    # It only tells apart models that differ in nothing but their knowledge.
+    knowledge_checksums: list[int] = Field(default_factory=list)
     # The CRC-32 of each file of the models. The index and the name table check themselves.
     checksums: dict[str, int] = Field(default_factory=dict)
 
@@ -101,7 +103,9 @@ def write_model(
         for name, source in parts.items():
             # New files, not copies of modes: weights are saved readable by their owner alone.
             shutil.copytree(source, draft / name, copy_function=shutil.copyfile, ignore=unused)
-        write_model_manifest(draft, manifest)
+        files = [*draft.glob(f"{NAMES}/*.jsonl"), *sorted(draft.glob("index/*.json"))]
+        sums = {"knowledge_checksums": list(map(_checksum, files))}
+        write_model_manifest(draft, manifest.model_copy(update=sums))
 
 
 def has_prior(file: Path) -> bool:

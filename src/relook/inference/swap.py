@@ -41,6 +41,9 @@ def swap_knowledge(
         raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
     if out.exists():
         raise RelookError(f"{out} exists. Choose a new folder.")
+    # The scores were those of the old knowledge and rules.
+    card = {key: value for key, value in manifest.card.items() if key != "dev"}
+    manifest = manifest.model_copy(update={"card": card})
     if rules is not None:
         manifest = manifest.model_copy(update={"rules": [rule.to_dict() for rule in rules]})
     if type_labels:
@@ -52,10 +55,11 @@ def swap_knowledge(
         manifest = manifest.model_copy(update={"linking": linking})
     with TemporaryDirectory() as scratch:
         if manifest.lists_only:  # Other lists bring other labels.
-            old = ListedTypes.load(prior)
-            listed = ListedTypes.of(NameTable(names), old.units, old.types)
+            old, table = ListedTypes.load(prior), NameTable(names)
+            listed = ListedTypes.of(table, old.units, old.types)
             labels = sorted(set(listed.labels(manifest.type_labels).values()))
-            manifest = manifest.model_copy(update={"card": manifest.card | {"labels": labels}})
+            card |= {"labels": labels} | ({"samples": table.some_titles(3)} if index else {})
+            manifest = manifest.model_copy(update={"card": card})
             write_json(prior := Path(scratch, PRIOR), listed.model_dump())
         write_model(
             out,

@@ -135,6 +135,9 @@ class NameTable(Matcher):
         with self._entries.path.open("rb") as records:
             yield from (json.loads(record)[2] for record in records)
 
+    def some_titles(self, count: int) -> list[str]:
+        return list(dict.fromkeys(e.title for e in self._read(0, min(count, len(self._hashes)))))
+
     def with_id(self, id: str) -> list[NameEntry]:
         """Usually one, but each of the user's tables may number its rows from 1."""
         rows = self._links.maybe_with_id(id) if self._links else []

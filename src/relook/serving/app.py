@@ -54,7 +54,7 @@ def create_app(
     card = dict(model.card)
     samples = card.pop("samples", [])
     health = Health(batcher, samples)
-    fingerprint = hashlib.sha256(to_json([name, card]).encode()).hexdigest()[:12]
+    fingerprint = hashlib.sha256(to_json([name, card, model.checksum]).encode()).hexdigest()[:12]
     identity = card | {
         "path": name,
         "labels": model.labels,
