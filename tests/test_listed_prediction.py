@@ -225,3 +225,11 @@ def test_the_card_has_samples_and_only_its_own_scores(folder, swapped, file, tmp
     assert before["dev"]["f1"] > after["dev"]["f1"] == 0
     assert after["samples"] == [f"the {name} ." for name in (*NAMES[240:242], NAMES[243])]
     assert "dev" not in swapped("--rules", rules).card
+
+
+def test_a_name_table_with_a_quarter_zeroed_is_refused(folder, tmp_path):
+    hashes = shutil.copytree(folder, tmp_path / "copy") / "names/hashes.npy"
+    whole = hashes.read_bytes()
+    hashes.write_bytes(whole[: len(whole) * 3 // 4].ljust(len(whole), b"\0"))
+    with pytest.raises(relook.RelookError, match=r"hashes\.npy"):
+        relook.load(tmp_path / "copy")

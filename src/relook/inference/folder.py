@@ -65,7 +65,7 @@ class Manifest(Section):
     card: dict[str, Any] = Field(default_factory=dict)
     # It only tells apart models that differ in nothing but their knowledge.
     knowledge_checksums: list[int] = Field(default_factory=list)
-    # The CRC-32 of each file of the models. The index and the name table check themselves.
+    # The CRC-32 of each file but those that check themselves: the index, and the names' records.
     checksums: dict[str, int] = Field(default_factory=dict)
 
     @property
@@ -115,7 +115,8 @@ def has_prior(file: Path) -> bool:
 
 def write_model_manifest(folder: Path, manifest: Manifest) -> None:
     """Of the files as they are now."""
-    files = sorted([*folder.glob("base/*"), *folder.glob("fusion/*"), *folder.glob(PRIOR)])
+    kinds = ("base/*", "fusion/*", PRIOR, f"{NAMES}/*.npy")
+    files = sorted(file for kind in kinds for file in folder.glob(kind))
     sums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files}
     current = manifest.model_copy(update={"format_version": MODEL_FORMAT, "checksums": sums})
     write_json(folder / _MANIFEST, current.model_dump())
