@@ -21,7 +21,7 @@ PRESETS = ("wnut17", "weibo", "msra-2k", "14lap", "14res", "15res", "16res", "co
 # benchmarks/speed.py times these corpora's models.
 TIMED = ("bc5cdr-1000", "ecommerce-2000")
 
-# Dotted keys of params.yaml. Each run's are added to those of the runs before it.
+# Dotted keys of params.yaml, with their values.
 Changes = dict[str, Any]
 
 
@@ -32,15 +32,13 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
         corpus, size = name.split("-")
         files = {"train": f"train-{size}", "dev": "dev", "test": "test", "knowledge": "knowledge"}
         options = [f"--{key}={data}/pairs/{corpus}/{file}.jsonl.xz" for key, file in files.items()]
-        planned[name] = options, {name: {}, f"{name}-quick": {"folds": []}}
+        planned[name] = options, {f"{name}-quick": {"folds": []}, name: {}}
         more = [*options, f"--unlabelled={data}/pairs/{corpus}/unlabelled.jsonl.xz"]
         no_control: Changes = {"names.control": False}
         planned[f"{name}-unlabelled"] = more, {f"{name}-unlabelled": no_control}
         if name in TIMED:
-            runs = {
-                f"{name}-fast": no_control | {"profile": "fast"},
-                f"{name}-student": {"tune.max_lookup_rate": 0.0},
-            }
+            fast = no_control | {"profile": "fast"}
+            runs = {f"{name}-fast": fast, f"{name}-student": fast | {"tune.max_lookup_rate": 0.0}}
             planned[f"{name}-fast"] = [*more, "--quick"], runs
     for name in PRESETS:
         planned[name] = ["--preset", name, "--data", data], {name: {}}
@@ -55,7 +53,7 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
 
 
 def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) -> None:
-    workspace, changes = options.folder / name, dict(options.set)
+    workspace = options.folder / name
     with (options.folder / f"{name}.log").open("a") as log:
 
         def call(*command: Any, cwd: Path = workspace) -> None:
@@ -66,12 +64,13 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
             call("relook", "init", workspace, *init, cwd=options.folder)
             call("dvc", "config", "cache.type", "hardlink,copy")
             shutil.copyfile(workspace / "params.yaml", workspace / "initial.yaml")
-        shutil.copyfile(workspace / "initial.yaml", workspace / "params.yaml")
         for run, own in runs.items():
             is_timed = run.startswith(TIMED) and not run.endswith(("-quick", "-unlabelled"))
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.
             precision = "fp32" if options.no_int8 else "auto"
-            changes |= own | {"package.precision": precision, "tracking.model": None}
+            changes = dict(options.set) | own
+            changes |= {"package.precision": precision, "tracking.model": None}
+            shutil.copyfile(workspace / "initial.yaml", workspace / "params.yaml")
             change(workspace / "params.yaml", changes)
             call("relook", "run")
             record(workspace, options.results / f"{run}.json", init, changes, options.data)

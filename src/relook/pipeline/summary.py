@@ -2,7 +2,8 @@
 
 import shlex
 import shutil
-import sys
+import sysconfig
+from pathlib import Path
 
 from relook.display.scoreboard import score_table
 from relook.io import read_documents, read_json
@@ -26,4 +27,5 @@ def summary() -> str:
 
 def _command() -> str:
     """After `make run`, Relook is not on the user's PATH."""
-    return "relook" if shutil.which("relook") else shlex.quote(sys.argv[0])
+    script = Path(sysconfig.get_path("scripts"), "relook")
+    return "relook" if shutil.which("relook") else shlex.quote(str(script))
