@@ -1,4 +1,4 @@
-"""One split's entry in reports/metrics.json. docs/method.md defines each figure."""
+"""One split's entry in reports/metrics.json. docs/pipeline.md defines each figure."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

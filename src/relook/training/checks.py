@@ -39,7 +39,7 @@ def check_splits(splits: Splits, settings: Settings) -> None:
     if (settings.knowledge.files or settings.knowledge.url) and not (
         settings.folds or settings.uses_names
     ):
-        warn("with no folds and no name matches, the knowledge is not used.")
+        warn("with no folds and no name matches, the knowledge gives only ids.")
 
 
 def check_type_labels(type_labels: Mapping[str, str], train: Sequence[Document]) -> None:

@@ -55,7 +55,9 @@ class Stepper:
         if settings.average:
             self.average = AveragedModel(self.network, multi_avg_fn=_leaning_on_the_latest).eval()
         self._loss = torch.zeros((), device=self.device)
-        self._may_capture = (self.device.type, self.precision) == ("cuda", torch.bfloat16)
+        # A span extractor has static shapes too, but its capture has not been run on a GPU.
+        is_bf16_gpu = (self.device.type, self.precision) == ("cuda", torch.bfloat16)
+        self._may_capture = is_bf16_gpu and model.task == "tagger"
         self.graphs: Graphs | None = None
 
     def mixed_precision(self) -> torch.autocast:
