@@ -4,7 +4,6 @@ from datetime import date
 from typing import Any
 
 from relook.analysis.evaluation import predict_corpus
-from relook.document import Document
 from relook.inference.folder import Manifest, read_model_manifest, write_model, write_model_manifest
 from relook.inference.lists import ListedTypes
 from relook.inference.loading import load_extractor
@@ -17,7 +16,7 @@ from relook.pipeline.fingerprints import content_digest
 from relook.settings import SampleSettings, Settings
 from relook.training.linking import fit_linker
 
-_SAMPLES, _SAMPLE_CHARACTERS = 3, 300
+_SAMPLES = 3
 
 
 def main(settings: Settings) -> None:
@@ -50,19 +49,12 @@ def main(settings: Settings) -> None:
 
             add_int8(draft, train, dev, settings.tune)
         manifest = read_model_manifest(draft)
-        card = manifest.card | {"samples": _samples(dev) or table.some_titles(_SAMPLES)}
+        # For the page. Names are in the folder anyway; labelled texts must not travel with it.
+        card = manifest.card | {"samples": table.some_titles(_SAMPLES)}
         if dev and (rules or settings.lists_only):  # Tuning knows nothing of these.
             found = entity_counts(dev, predict_corpus(load_extractor(draft), dev, "card"))
             card["dev"] = _rounded(found.to_dict())
         write_model_manifest(draft, manifest.model_copy(update={"card": card}))
-
-
-def _samples(dev: list[Document]) -> list[str]:
-    """For the page: short texts that show the most labels."""
-    ranked = sorted(
-        dev, key=lambda d: (len(d.text) > _SAMPLE_CHARACTERS, -len({e.label for e in d.entities}))
-    )
-    return list(dict.fromkeys(one.text[:_SAMPLE_CHARACTERS] for one in ranked))[:_SAMPLES]
 
 
 def _rounded(scores: dict[str, float]) -> dict[str, float]:
