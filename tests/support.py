@@ -37,6 +37,8 @@ TINY_RUN = {
     "retrieve.hits": 1,
     "package.precision": "fp32",
 }
+# With name matches, the first look leaves the example's second nothing to gain.
+SECOND_LOOK_ONLY = {"names.match": False, "tune.scorer": False}
 
 
 def read_lines_of_json(path):

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from compose import PUBLISHED, SCRIPT, WEED_PORTS, Stack
-from support import TINY_RUN, loopback, succeed
+from support import SECOND_LOOK_ONLY, TINY_RUN, loopback, succeed
 from toy import commit
 
 from relook.io import replacing_file
@@ -114,7 +114,13 @@ def new_workspace(tmp_path_factory, tiny_encoder, warm_stages):
         folder = tmp_path_factory.mktemp("workspace")
         # Folds last long enough to be killed in.
         create_workspace(
-            folder, {"encoder.name": str(tiny_encoder), **TINY_RUN, "jackknife.epochs": 12}
+            folder,
+            {
+                "encoder.name": str(tiny_encoder),
+                **TINY_RUN,
+                **SECOND_LOOK_ONLY,
+                "jackknife.epochs": 12,
+            },
         )
         remote = remote or tmp_path_factory.mktemp("remote")
         succeed("dvc", "remote", "add", "--default", "store", remote, cwd=folder)

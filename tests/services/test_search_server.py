@@ -52,7 +52,17 @@ def test_the_whole_pipeline_runs_and_dvc_notices_a_lost_index(copy, source, serv
     variables = servers.variables | SECRET
     first = succeed("dvc", "repro", cwd=copy, **variables)
     assert first.ran == [
-        *("plan", "index", "retrieve", "train_fusion", "tune", "package", "evaluate", "report")
+        *(
+            "plan",
+            "index",
+            "match",
+            "retrieve",
+            "train_fusion",
+            "tune",
+            "package",
+            "evaluate",
+            "report",
+        )
     ]
     final = read_json(copy / "reports/metrics.json")["dev"]["final"]["f1"]
     assert final > embedded["dev"]["base"]["f1"]
