@@ -65,7 +65,7 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
             call("dvc", "config", "cache.type", "hardlink,copy")
             shutil.copyfile(workspace / "params.yaml", workspace / "initial.yaml")
         for run, own in runs.items():
-            is_timed = run.startswith(TIMED) and not run.endswith(("-quick", "-unlabelled"))
+            is_timed = run.startswith(TIMED) and not run.endswith("-unlabelled")
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.
             precision = "fp32" if options.no_int8 else "auto"
             changes = dict(options.set) | own
@@ -119,7 +119,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=absolute)
-    parser.add_argument("names", nargs="*", help="Workspaces. By default, all.")
+    parser.add_argument("names", nargs="*", help="Runs, such as bc5cdr-200-quick. By default, all.")
     parser.add_argument("--data", type=absolute, required=True)
     parser.add_argument("--results", type=absolute, default=RESULTS)
     parser.add_argument("--set", type=setting, action="append", default=[], metavar="KEY=VALUE")
@@ -127,11 +127,17 @@ def main() -> None:
     parser.add_argument("--no-int8", action="store_true", help="For a GPU: export nothing.")
     parser.add_argument("--keep", action="store_true", help="Do not delete the workspaces.")
     options = parser.parse_intermixed_args()
-    planned = workspaces(options.data)
+    planned = {
+        name: (init, chosen)
+        for name, (init, runs) in workspaces(options.data).items()
+        if (chosen := {run: own for run, own in runs.items() if run in (options.names or runs)})
+    }
+    if unknown := set(options.names).difference(*(runs for _, runs in planned.values())):
+        parser.error(f"there is no run {', '.join(sorted(unknown))}")
     for folder in (options.folder, options.results):
         folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        jobs = {n: pool.submit(run_all, n, *planned[n], options) for n in options.names or planned}
+        jobs = {n: pool.submit(run_all, n, *planned[n], options) for n in planned}
     if failed := {name: job.exception() for name, job in jobs.items() if job.exception()}:
         sys.exit(f"These failed; their logs are in {options.folder}: {failed}")
 

@@ -76,7 +76,7 @@ def profile(suffix: str, options: Any) -> Figures:
 def control(options: Any) -> Any:
     from relook.models.families import load_model
 
-    return load_model(options.folder / f"models/{options.corpus}/control")
+    return load_model(options.folder / f"models/{options.corpus}-quick/control")
 
 
 def peer_model(options: Any) -> Figures:
@@ -270,7 +270,7 @@ def tuned_trainer(ours: Any, examples: list[Any], name: str) -> Callable[[], Any
     return Grouping(model, arguments, collate, examples).train
 
 
-PROFILES = {"full": "", "fast": "-fast", "student": "-student"}
+PROFILES = {"full": "", "quick": "-quick", "fast": "-fast", "student": "-student"}
 BOTH: dict[str, Callable[[Any], Figures]] = {
     "tuned_pipeline": tuned_pipeline,
     "peer_model": peer_model,
