@@ -74,3 +74,9 @@ def test_a_corpus_over_the_limit_is_refused_before_it_is_parsed(cli, file, tmp_p
     result = cli("convert", tmp_path / name.split("/")[0])
     assert (result.code, result.out) == (1, "")
     assert "over the limit of 500,000,000 bytes" in result.err
+
+
+def test_evaluate_takes_the_option_that_its_refusal_names(cli, file, folders):
+    path = file([{"text": "Feld", "label": [[0, 4, "PER"]] * n} for n in [1] * 10 + [0] * 20])
+    assert "--empty-texts" in cli("evaluate", folders / "marginal", path).err
+    assert cli("evaluate", folders / "marginal", path, "--empty-texts", "drop").code == 0

@@ -16,23 +16,11 @@ from relook.settings import ReadingSettings
 data = typer.Typer(help="Public corpora.", no_args_is_help=True)
 
 
-def convert(
-    corpus: Path,
-    encoding: options.Encoding = "utf-8",
-    kind: options.Format = "auto",
-    offsets: options.Offsets = "auto",
-    token_column: options.TokenColumn = None,
-    tag_column: options.TagColumn = None,
-    tag_names: options.TagNames = None,
-    empty_texts: options.EmptyTexts = "auto",
-    unchanged_guesses: options.UnchangedGuesses = "auto",
-) -> None:
+@options.with_reading
+def convert(corpus: Path, *, reading: ReadingSettings) -> None:
     """Print a corpus as canonical JSON lines."""
     from relook.corpus.reader import read_corpus
 
-    reading = options.reading(
-        encoding, kind, offsets, token_column, tag_column, tag_names, empty_texts, unchanged_guesses
-    )
     for document in read_corpus(corpus, reading, "--{}").documents:
         print(to_json(document.to_dict()))
 

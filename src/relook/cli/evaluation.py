@@ -11,8 +11,10 @@ from relook.cli import options
 from relook.document import Document
 from relook.errors import RelookError, warn
 from relook.io import replacing_file, to_json
+from relook.settings import ReadingSettings
 
 
+@options.with_reading
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model folder, or models:/NAME@ALIAS.")],
     corpus: Path,
@@ -23,18 +25,13 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write a page with the texts.")
     ] = None,
-    encoding: options.Encoding = "utf-8",
-    kind: options.Format = "auto",
-    offsets: options.Offsets = "auto",
-    token_column: options.TokenColumn = None,
-    tag_column: options.TagColumn = None,
-    tag_names: options.TagNames = None,
+    *,
+    reading: ReadingSettings,
 ) -> None:
     """Score a model on a labelled corpus, by label."""
     from relook.corpus.reader import read_corpus
     from relook.pipeline.mlflow.download import model_folder
 
-    reading = options.reading(encoding, kind, offsets, token_column, tag_column, tag_names)
     gold = read_corpus(corpus, reading, "--{}").documents
     if not any(document.entities for document in gold):
         raise RelookError(f"{corpus} has no entities to score against. Give a labelled corpus.")

@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
@@ -9,28 +12,27 @@ from relook.json_lines import as_shape
 from relook.settings import CorpusFormat, KeepOrDrop, OffsetUnit, ReadingSettings
 
 Encoding = Annotated[str, typer.Option(help="The input's encoding, such as gbk.")]
-Format = Annotated[CorpusFormat, typer.Option("--format", help="If the content misleads.")]
 InputKind = Annotated[InputFormat, typer.Option("--format", help="If the first line misleads.")]
-Offsets = Annotated[OffsetUnit, typer.Option(help="What the corpus's offsets count.")]
-TokenColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
-TagColumn = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
-TagNames = Annotated[str | None, typer.Option(help="For numbered tags: O,B-PER,I-PER,...")]
-EmptyTexts = Annotated[KeepOrDrop, typer.Option(help="Texts with no entities.")]
-UnchangedGuesses = Annotated[
-    KeepOrDrop, typer.Option(help="Tasks of `review` that doccano gives back as they were.")
-]
+_Column = Annotated[int | None, typer.Option(min=1, help="In a column file, from 1.")]
 
 
 def reading(
-    encoding: str,
-    kind: CorpusFormat = "auto",
-    offsets: OffsetUnit = "auto",
-    token_column: int | None = None,
-    tag_column: int | None = None,
-    tag_names: str | None = None,
-    empty_texts: KeepOrDrop = "auto",
-    unchanged_guesses: KeepOrDrop = "auto",
+    encoding: Encoding = "utf-8",
+    kind: Annotated[
+        CorpusFormat, typer.Option("--format", help="If the content misleads.")
+    ] = "auto",
+    offsets: Annotated[OffsetUnit, typer.Option(help="What the corpus's offsets count.")] = "auto",
+    token_column: _Column = None,
+    tag_column: _Column = None,
+    tag_names: Annotated[
+        str | None, typer.Option(help="For numbered tags: O,B-PER,I-PER,...")
+    ] = None,
+    empty_texts: Annotated[KeepOrDrop, typer.Option(help="Texts with no entities.")] = "auto",
+    unchanged_guesses: Annotated[
+        KeepOrDrop, typer.Option(help="Tasks of `review` that doccano gives back as they were.")
+    ] = "auto",
 ) -> ReadingSettings:
+    """These parameters are the options of every command that reads a corpus."""
     options = {
         "encoding": encoding,
         "format": kind,
@@ -42,3 +44,18 @@ def reading(
         "unchanged_guesses": unchanged_guesses,
     }
     return as_shape(ReadingSettings, options, "the command line")
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command those options in place of its parameter `reading`. Typer has no groups."""
+    shared = signature(reading).parameters
+    own = [p for name, p in signature(command).parameters.items() if name != "reading"]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        settings = reading(**{name: values.pop(name) for name in shared})
+        command(**values, reading=settings)
+
+    parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    vars(run)["__signature__"] = Signature(parameters)
+    return run

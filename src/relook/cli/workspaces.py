@@ -17,9 +17,10 @@ from relook.pipeline.plan import workspace_settings
 from relook.pipeline.presets.catalogue import PRESETS, find_preset
 from relook.pipeline.presets.entities import PAPER_SETTINGS
 from relook.pipeline.presets.relations import SPAN_SETTINGS
-from relook.settings import Task
+from relook.settings import ReadingSettings, Task
 
 
+@options.with_reading
 def init(
     context: typer.Context,
     directory: Path,
@@ -45,14 +46,8 @@ def init(
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face name or a folder.")] = None,
     task: Annotated[Task | None, typer.Option(help="span for nesting and relations.")] = None,
     paper: Annotated[bool, typer.Option("--paper", help="TURNER as published.")] = False,
-    encoding: options.Encoding = "utf-8",
-    kind: options.Format = "auto",
-    offsets: options.Offsets = "auto",
-    token_column: options.TokenColumn = None,
-    tag_column: options.TagColumn = None,
-    tag_names: options.TagNames = None,
-    empty_texts: options.EmptyTexts = "auto",
-    unchanged_guesses: options.UnchangedGuesses = "auto",
+    *,
+    reading: ReadingSettings,
 ) -> None:
     """Make a workspace. With no options, it holds an invented example.
 
@@ -63,9 +58,6 @@ def init(
     _refuse_repeats(context)
     if data and not preset:
         raise RelookError("--data says where a preset's files are. Add --preset, or use --train.")
-    reading = options.reading(
-        encoding, kind, offsets, token_column, tag_column, tag_names, empty_texts, unchanged_guesses
-    )
     changes = preset_changes(preset, data) if preset else {}
     if task:
         changes = (SPAN_SETTINGS if preset and task == "span" else {}) | changes | {"task": task}
