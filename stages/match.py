@@ -3,7 +3,6 @@
 from relook.inference.lists import ListedTypes
 from relook.inference.names import Names
 from relook.io import read_documents, read_json, replacing, write_json
-from relook.knowledge.folder import read_manifest
 from relook.knowledge.names import NameTable
 from relook.pipeline import layout
 from relook.settings import Settings
@@ -25,11 +24,7 @@ def main(settings: Settings) -> None:
     with replacing(layout.MATCHES) as folder:
         table, names, listed = NameTable(layout.NAMES), None, None
         write_json(folder / layout.PRIOR.name, None)  # DVC needs the file, with names or without.
-        if (
-            settings.names.match
-            and settings.fusion.retrieval
-            and read_manifest(layout.INDEX).subjects
-        ):
+        if settings.uses_names:
             prior, listed = learn_prior(table, corpus, splitter, settings.seed)
             prior.save(folder / layout.PRIOR.name)
             names = Names(table, prior)

@@ -8,7 +8,7 @@ import pytest
 
 from relook.errors import RelookError
 from relook.knowledge.entries import Entry
-from relook.knowledge.matching import NO_NAME, NameSet
+from relook.knowledge.matching import NO_NAME, NameSet, whole_words
 from relook.knowledge.name_keys import name_key
 from relook.knowledge.names import NameTable, NameTableWriter
 from relook.tokenization import Splitter
@@ -93,7 +93,15 @@ def test_matches_overlap_but_keep_to_their_text_and_leave_possessives_out():
     assert matched(NameSet(["京"], shortest=1), "北京") == ["京"]
 
 
+def test_a_model_that_reads_characters_matches_whole_words_and_numbers(tmp_path):
+    table = table_of([Entry(name, []) for name in ("pro", "iphone", "小米11", "米")], tmp_path)
+    tokens = Splitter(kind="characters").split(["新product小米110", "iphone6手机pro版小米11"])
+    matches = table.match(tokens)
+    assert tokens.strings(matches.start, matches.end) == ["iphone", "pro", "小米11"]
+
+
 def plainly_matched(names, tokens, shortest):
+    words = whole_words(tokens)[1]
     numbers = {name_key(name): n for n, name in reversed(list(enumerate(names)))}
     for start in range(len(tokens)):
         text = tokens.texts[tokens.text[start]]
@@ -102,6 +110,8 @@ def plainly_matched(names, tokens, shortest):
             edges = (text[tokens.start[n] : tokens.end[n]] for n in (start, end - 1))
             key = name_key(written)
             if not all(map(name_key, edges)) or min(len(key), len(written)) < shortest:
+                continue
+            if start not in words or end not in words:
                 continue
             forms = [key]
             if written[-1] in "sS" and re.search("[a-rt-z]$", name_key(written[-2:-1])):

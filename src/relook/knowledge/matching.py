@@ -5,14 +5,14 @@ filter of the names' beginnings says how far a match can reach from each token.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relook.arrays import Flags, Ints, offsets_of, ranges
-from relook.knowledge.name_keys import Hashes, Keys
+from relook.knowledge.name_keys import Hashes, Keys, code_points
 from relook.tokenization import TokenBatch
 
 NO_NAME = -1
@@ -57,7 +57,12 @@ class Matcher:
         return name
 
     def match(self, tokens: TokenBatch) -> Matches:
-        """Overlaps included. A run that is no name may be the English plural of one."""
+        """On whole words, overlaps included. A run that is no name may be the plural of one."""
+        words, edges = whole_words(tokens)
+        found = self._match(words)
+        return Matches(edges[found.start], edges[found.end], found.name)
+
+    def _match(self, tokens: TokenBatch) -> Matches:
         keys = Keys(tokens.texts)
         text_start = keys.written_offset[tokens.text]
         # An apostrophe may lie within a match, but is never its first or last token.
@@ -131,6 +136,33 @@ class NameSet:
     def match(self, tokens: TokenBatch) -> Matches:
         found = self._matcher.match(tokens)
         return Matches(found.start, found.end, self._given[found.name])
+
+
+def whole_words(tokens: TokenBatch, *, long_ones: bool = False) -> tuple[TokenBatch, Ints]:
+    """A Chinese model cuts Latin words and numbers into characters. This joins them again.
+
+    Letters do not join digits, since "iphone6" names the iPhone. Every model also cuts a very long
+    word, which `long_ones` joins. Word w has the tokens `edges[w]:edges[w + 1]`, and no pieces.
+    """
+    is_joinable = tokens.start[1:] == tokens.end[:-1]
+    if not long_ones:
+        is_joinable &= (tokens.end - tokens.start == 1)[:-1]
+    touching = np.flatnonzero(is_joinable) + 1
+    place = tokens.start[touching] + offsets_of(list(map(len, tokens.texts)))[tokens.text[touching]]
+    pairs = code_points("".join(tokens.texts))[np.stack([place - 1, place])]
+    points, which = np.unique(pairs, return_inverse=True)
+    kinds = np.array([_kind_of(chr(point)) for point in points.tolist()], int)
+    before, after = kinds[which].reshape(2, -1)
+    edges = np.delete(np.arange(len(tokens) + 1), touching[(before == after) & (after > 0)])
+    start, end = tokens.start[edges[:-1]], tokens.end[edges[1:] - 1]
+    text_offset = np.searchsorted(edges, tokens.text_offset)
+    return replace(tokens, start=start, end=end, text_offset=text_offset), edges
+
+
+def _kind_of(character: str) -> int:
+    """2 for a digit, 1 for a letter of an alphabet that has capitals, and else 0."""
+    is_cased = character.isalpha() and (character.islower() or character.isupper())
+    return 2 if character.isdecimal() else is_cased
 
 
 def places_in(known: Hashes, hashes: Hashes) -> Ints:

@@ -3,17 +3,17 @@
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import regex
 
-from relook.arrays import Ints, offsets_of, ranges
+from relook.arrays import Ints, ranges
 from relook.errors import RelookError
-from relook.knowledge.matching import NameSet
-from relook.knowledge.name_keys import code_points, name_key
+from relook.knowledge.matching import NameSet, whole_words
+from relook.knowledge.name_keys import name_key
 from relook.tokenization import TokenBatch
 
 # What one pattern may spend on a batch. A sound one that matches every token stays within it.
@@ -73,7 +73,7 @@ class Rules:
 
     def match(self, tokens: TokenBatch) -> RuleMatches:
         """Every match on whole tokens. Only those of one pattern never overlap each other."""
-        words, edges = _whole_words(tokens)
+        words, edges = whole_words(tokens, long_ones=True)
         found = np.array(list(self._pattern_matches(words)), np.int64).reshape(-1, 3).T
         if self._names:
             found = np.hstack([self._name_matches(words), found])
@@ -112,23 +112,6 @@ class Rules:
                     f"stopped after {seconds:.0f} seconds. Rewrite it so that its repeats cannot "
                     "match the same text in many ways, as those of (a|aa)+ do."
                 ) from error
-
-
-def _whole_words(tokens: TokenBatch) -> tuple[TokenBatch, Ints]:
-    """A Chinese model cuts Latin words and numbers into characters. This joins them again.
-
-    Word w has the tokens `edges[w]:edges[w + 1]`. The words have no pieces.
-    """
-    touching = np.flatnonzero(tokens.start[1:] == tokens.end[:-1]) + 1
-    place = tokens.start[touching] + offsets_of(list(map(len, tokens.texts)))[tokens.text[touching]]
-    pairs = code_points("".join(tokens.texts))[np.stack([place - 1, place])]
-    points, which = np.unique(pairs, return_inverse=True)
-    kinds = [2 if c.isdecimal() else c.islower() or c.isupper() for c in map(chr, points.tolist())]
-    before, after = np.array(kinds, int)[which].reshape(2, -1)
-    edges = np.delete(np.arange(len(tokens) + 1), touching[(before == after) & (after > 0)])
-    start, end = tokens.start[edges[:-1]], tokens.end[edges[1:] - 1]
-    text_offset = np.searchsorted(edges, tokens.text_offset)
-    return replace(tokens, start=start, end=end, text_offset=text_offset), edges
 
 
 def _token_matches(
