@@ -1,8 +1,8 @@
 """Index the knowledge files, one document an entry, here or on a server."""
 
 from relook.io import read_json
-from relook.knowledge.base import read_entries
 from relook.knowledge.folder import build_index
+from relook.knowledge.readers.files import read_entries
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import knowledge_digest

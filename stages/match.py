@@ -3,7 +3,7 @@
 from relook.inference.lists import ListedTypes
 from relook.inference.names import Names
 from relook.io import read_documents, read_json, replacing, write_json
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.table import NameTable
 from relook.pipeline import layout
 from relook.settings import Settings
 from relook.tokenization import Splitter

@@ -8,8 +8,8 @@ from relook.inference.folder import Manifest, read_model_manifest, write_model, 
 from relook.inference.lists import ListedTypes
 from relook.inference.loading import load_extractor
 from relook.io import read_documents, read_json, replacing
-from relook.knowledge.names import NameTable, warn_of_missing_types
-from relook.knowledge.rule_files import read_rules
+from relook.knowledge.names.table import NameTable, warn_of_missing_types
+from relook.knowledge.readers.rule_files import read_rules
 from relook.metrics import entity_counts
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest

@@ -1,7 +1,7 @@
 """Check the settings, and note the code and files that each stage rests on."""
 
 from relook.io import replacing, write_json
-from relook.knowledge.rule_files import read_rules
+from relook.knowledge.readers.rule_files import read_rules
 from relook.models.encoder_config import check_encoders, hub_revision
 from relook.pipeline import layout
 from relook.pipeline.plan import plan_stages, rebuild_mark

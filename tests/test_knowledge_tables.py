@@ -7,7 +7,7 @@ import pytest
 from workbooks import archive, parquet_file, workbook
 
 from relook.errors import RelookError
-from relook.knowledge.base import describe_files, read_entries
+from relook.knowledge.readers.files import describe_files, read_entries
 from relook.settings import KnowledgeSettings
 
 HEADER = ["ID", "Name", "Category", "Synonyms", "Owner"]

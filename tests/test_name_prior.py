@@ -11,7 +11,7 @@ from test_names import WORDS, table_of
 from relook.errors import RelookError
 from relook.inference.name_prior import NamePrior, match_features, token_features
 from relook.knowledge.entries import Entry
-from relook.knowledge.matching import NameSet
+from relook.knowledge.names.matcher import NameSet
 from relook.training.name_prior import fit_prior
 
 LABELS = ["DRUG", "TOWN"]

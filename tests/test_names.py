@@ -8,9 +8,9 @@ import pytest
 
 from relook.errors import RelookError
 from relook.knowledge.entries import Entry
-from relook.knowledge.matching import NO_NAME, NameSet, whole_words
-from relook.knowledge.name_keys import name_key
-from relook.knowledge.names import NameTable, NameTableWriter
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.names.matcher import NO_NAME, NameSet, whole_words
+from relook.knowledge.names.table import NameTable, NameTableWriter
 from relook.tokenization import Splitter
 
 WORDS = Splitter(kind="words")

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from relook.corpus.reader import read_corpus
-from relook.knowledge.files import read_statements
+from relook.knowledge.readers.files import read_statements
 from relook.pipeline.params import read_settings
 from relook.pipeline.presets.catalogue import PRESETS
 from relook.settings import ReadingSettings

@@ -8,7 +8,7 @@ import pytest
 from workbooks import parquet_file, workbook
 
 from relook.errors import RelookError
-from relook.knowledge.rule_files import read_rules
+from relook.knowledge.readers.rule_files import read_rules
 from relook.knowledge.rules import Rule, Rules
 from relook.tokenization import Splitter
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from relook.analysis.cases import Case
 from relook.document import Document, Entity, overlap_search
-from relook.knowledge.name_keys import name_key
+from relook.knowledge.names.keys import name_key
 from relook.metrics import entity_items
 
 _LIKELY = 0.5

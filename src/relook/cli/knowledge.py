@@ -11,7 +11,7 @@ from relook.cli import options
 from relook.errors import RelookError, warn
 from relook.io import to_json
 from relook.json_lines import as_shape
-from relook.knowledge.base import read_entries
+from relook.knowledge.readers.files import read_entries
 from relook.pipeline import layout
 from relook.pipeline.fingerprints import content_digest, knowledge_digest
 from relook.pipeline.params import read_settings
@@ -96,7 +96,7 @@ def swap(
     from relook.inference.folder import check_sums, read_model_manifest
     from relook.inference.swap import swap_knowledge
     from relook.knowledge.folder import build_index, index_name
-    from relook.knowledge.rule_files import read_rules
+    from relook.knowledge.readers.rule_files import read_rules
     from relook.pipeline.mlflow.download import model_folder
 
     if not (sources or rules or label):

@@ -3,7 +3,7 @@
 import regex
 
 from relook.document import Document
-from relook.knowledge.name_keys import name_key
+from relook.knowledge.names.keys import name_key
 
 _BRACKETS = regex.compile(
     r"""\s?[(（]\s?(?:(?:以下)?简称[为:：]?)?+["“]?([^()（）;:,，"“”]{1,80}?)["”]?\s?[;:,，)）]"""

@@ -12,7 +12,7 @@ from relook.inference.linking import default_state
 from relook.inference.reranker import Reranker
 from relook.io import read_json, replacing, write_json
 from relook.knowledge.folder import NAMES
-from relook.knowledge.names import holds_ids
+from relook.knowledge.names.table import holds_ids
 from relook.models.families import reading
 from relook.settings import (
     Count,

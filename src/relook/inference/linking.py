@@ -9,10 +9,10 @@ import regex
 
 from relook.document import Document, Entity
 from relook.inference.abbreviations import abbreviations, long_forms
-from relook.knowledge.link_index import grams
-from relook.knowledge.matching import NO_NAME
-from relook.knowledge.name_keys import name_key
-from relook.knowledge.names import NameEntry, NameTable
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.names.matcher import NO_NAME
+from relook.knowledge.names.nearest import grams
+from relook.knowledge.names.table import NameEntry, NameTable
 from relook.knowledge.terms import fold, search_terms
 
 NEARLY_CERTAIN = 0.9

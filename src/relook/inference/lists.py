@@ -16,9 +16,9 @@ import regex
 from relook.document import Document, Hit
 from relook.errors import RelookError
 from relook.inference.abbreviations import abbreviations
-from relook.knowledge.matching import NO_NAME
-from relook.knowledge.name_keys import name_key
-from relook.knowledge.names import UNTYPED, NameEntry, NameTable
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.names.matcher import NO_NAME
+from relook.knowledge.names.table import UNTYPED, NameEntry, NameTable
 from relook.models.families import reading
 from relook.models.schema import Schema
 from relook.models.spans import FLOOR, SpanTable

@@ -24,7 +24,7 @@ from relook.inference.name_prior import NamePrior
 from relook.inference.names import Names
 from relook.inference.second_look import SecondLook
 from relook.knowledge.folder import NAMES, open_source
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.table import NameTable
 from relook.knowledge.rules import Rule, Rules
 from relook.models.families import INT8_FILE, WEIGHTS_FILE, Arithmetic, load_model
 from relook.models.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 from relook.arrays import Flags, Floats, Ints
 from relook.inference.features import Columns, placed
 from relook.inference.name_prior import NamePrior, token_features
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.table import NameTable
 from relook.models.spans import Decoding, SpanTable
 from relook.tokenization import TokenBatch
 

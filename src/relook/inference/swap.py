@@ -10,7 +10,7 @@ from relook.inference.lists import ListedTypes
 from relook.inference.name_prior import NamePrior
 from relook.io import write_json
 from relook.knowledge.folder import NAMES, open_source, read_manifest, write_manifest
-from relook.knowledge.names import NameTable, holds_ids, warn_of_missing_types
+from relook.knowledge.names.table import NameTable, holds_ids, warn_of_missing_types
 from relook.knowledge.rules import Rule
 
 

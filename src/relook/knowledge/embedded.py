@@ -13,7 +13,7 @@ from tantivy import DocAddress, Occur, Query
 
 from relook.document import Hit
 from relook.knowledge.entries import Entry
-from relook.knowledge.fields import NAME_FIELDS, name_matches, query_terms, ranked, searchable
+from relook.knowledge.ranking import NAME_FIELDS, name_matches, query_terms, ranked, searchable
 from relook.knowledge.segments import open_segments
 from relook.knowledge.source import drawn_numbers, shortened
 

@@ -14,7 +14,7 @@ from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.elasticsearch.search import ServerIndex
 from relook.knowledge.embedded import EmbeddedIndex, build_embedded
 from relook.knowledge.entries import Entry
-from relook.knowledge.names import NameTableWriter
+from relook.knowledge.names.table import NameTableWriter
 from relook.knowledge.outages import CircuitBreaker
 from relook.knowledge.segments import reading
 from relook.knowledge.source import KnowledgeSource

@@ -12,8 +12,8 @@ import regex
 
 from relook.arrays import Ints, ranges
 from relook.errors import RelookError
-from relook.knowledge.matching import NameSet, whole_words
-from relook.knowledge.name_keys import name_key
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.names.matcher import NameSet, whole_words
 from relook.tokenization import TokenBatch
 
 # What one pattern may spend on a batch. A sound one that matches every token stays within it.

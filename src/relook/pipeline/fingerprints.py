@@ -17,7 +17,7 @@ NEUTRAL = ("cli", "serving", "display", "pipeline", "settings", "errors", "progr
 # Modules that shape only some stages' output, although others import them.
 ONLY_IN = {"models.runtime": ("package", "evaluate")}
 # Those that turn the user's files into a server's documents.
-INDEXING = ("knowledge.base", "knowledge.fields")
+INDEXING = ("knowledge.readers.files", "knowledge.ranking")
 
 
 def code_digests(script: Path) -> dict[str, str]:

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from relook.document import Document
 from relook.inference.rules import rulings
-from relook.knowledge.base import all_statements, describe_files
 from relook.knowledge.elasticsearch.indices import Indices
 from relook.knowledge.entries import Entry
-from relook.knowledge.names import NameTable, NameTableWriter, warn_of_missing_types
-from relook.knowledge.rule_files import read_rules
+from relook.knowledge.names.table import NameTable, NameTableWriter, warn_of_missing_types
+from relook.knowledge.readers.files import all_statements, describe_files
+from relook.knowledge.readers.rule_files import read_rules
 from relook.knowledge.rules import Rule, Rules
 from relook.knowledge.web import WebSearch
 from relook.models.encoder_config import check_encoders

@@ -14,8 +14,8 @@ from typing import Any
 
 from relook.corpus.reader import read_corpus
 from relook.errors import RelookError, warn
-from relook.knowledge.base import all_statements, describe_files
-from relook.knowledge.rule_files import read_rules
+from relook.knowledge.readers.files import all_statements, describe_files
+from relook.knowledge.readers.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.defaults import enough_epochs, usual_encoder
 from relook.pipeline.params import changed_params, check_settings

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from relook.document import Document, Entity
 from relook.inference.linking import NEARLY_CERTAIN, Linker, LinkState, default_state
-from relook.knowledge.matching import NO_NAME
-from relook.knowledge.name_keys import name_key
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.names.matcher import NO_NAME
+from relook.knowledge.names.table import NameTable
 from relook.metrics import same_id
 
 _CUTS = [percent / 100 for percent in range(50, 101, 5)]

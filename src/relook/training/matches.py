@@ -8,7 +8,7 @@ import numpy as np
 from relook.document import Document
 from relook.inference.name_prior import NamePrior
 from relook.inference.names import Listed
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.table import NameTable
 from relook.models.model import exact_spans
 from relook.tokenization import Splitter, TokenBatch
 

@@ -10,7 +10,7 @@ from typing import Any
 from relook.knowledge import outages
 from relook.knowledge.elasticsearch.connection import Connection, RequestError
 from relook.knowledge.entries import Entry
-from relook.knowledge.fields import NAME_FIELDS, searchable
+from relook.knowledge.ranking import NAME_FIELDS, searchable
 from relook.knowledge.source import SourceError, shortened
 
 _ENTRIES_A_BATCH = 1000

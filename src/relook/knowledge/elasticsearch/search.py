@@ -6,7 +6,7 @@ from typing import Any
 
 from relook.document import Hit
 from relook.knowledge.elasticsearch.connection import Connection
-from relook.knowledge.fields import name_matches, query_terms, ranked
+from relook.knowledge.ranking import name_matches, query_terms, ranked
 from relook.knowledge.source import drawn_numbers, shortened
 from relook.settings import SourceSettings
 

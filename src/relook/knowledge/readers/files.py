@@ -1,4 +1,4 @@
-"""A knowledge file, whatever its format, as parts whose rows are entries."""
+"""Knowledge files, whatever their formats, as entries. Each file or sheet is one part."""
 
 import re
 from collections.abc import Iterator
@@ -8,13 +8,21 @@ from pathlib import Path
 
 from relook.errors import RelookError, warn
 from relook.json_lines import holds_json
-from relook.knowledge.columns import Column, storable
-from relook.knowledge.entries import Entry, Statement
-from relook.knowledge.header import find_header
-from relook.knowledge.layout import find_layout, is_prose, own_headings
-from relook.knowledge.records import Records, is_json_list, read_json
-from relook.knowledge.rows import row_entries
-from relook.knowledge.tables import SAMPLE_ROWS, Line, Table, open_lines, sheet_tables, text_table
+from relook.knowledge.entries import Entry, Statement, gather
+from relook.knowledge.readers.columns import Column, chosen, storable
+from relook.knowledge.readers.records import Records, is_json_list, read_json
+from relook.knowledge.readers.tables.cells import (
+    SAMPLE_ROWS,
+    Line,
+    Table,
+    open_lines,
+    sheet_tables,
+    text_table,
+)
+from relook.knowledge.readers.tables.header import find_header
+from relook.knowledge.readers.tables.layout import find_layout, is_prose, own_headings
+from relook.knowledge.readers.tables.rows import row_entries
+from relook.knowledge.readers.vocabulary import plain
 from relook.lines import line_error
 from relook.settings import KnowledgeSettings
 from relook.sheets import cell_text, holds_sheets
@@ -39,6 +47,14 @@ _JIEBA_TAG = "[a-z]|n[rstzw]|nr(?:t|fg)|[av][dgn]|eng"
 _JIEBA = re.compile(rf"(.+?)(?:\s+\d+(?:\s+([A-Za-z_]+))?|\s+({_JIEBA_TAG}))?")
 _TYPE_NAME = re.compile(r"(?!(?i:sheet|data)$|工作表)[^\W\d_]\D*")
 _NOTES = re.compile(r"(?i)read ?me|notes?|instructions?|about|change ?log|.{0,2}说明|备注")
+_MEANINGS = {
+    "fact": "a fact",
+    "list": "names of this type",
+    "alias": "aliases",
+    "row number": "row numbers, left out",
+    "frequency": "frequencies, left out",
+    "no heading": "no heading, left out",
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,57 @@ class Part:
     columns: list[Column]
     rows: Iterator[Entry]
     sheet_type: str = ""
+
+
+def all_statements(
+    settings: KnowledgeSettings, setting: str = "knowledge.{}"
+) -> Iterator[Statement]:
+    """Row by row, so that a caller can stop early."""
+    for name in settings.files:
+        yield from read_statements(Path(name), settings, setting=setting)
+
+
+def read_entries(settings: KnowledgeSettings, setting: str = "knowledge.{}") -> Iterator[Entry]:
+    """The rows of one entry merge, whichever files they come from."""
+    return gather(part.rows for part in _parts(settings, setting))
+
+
+def describe_files(settings: KnowledgeSettings) -> Iterator[str]:
+    """How each column of each file and sheet is understood, from its first rows."""
+    for part in _parts(settings, "knowledge.{}"):
+        yield f"{part.place}:"
+        for number, column in enumerate(part.columns, 1):
+            if column.heading or column.role != "no heading":
+                yield f"  {column.heading or f'column {number}'}: {_meaning(column)}"
+        if part.sheet_type:
+            yield f"  The sheet's name: the type, {part.sheet_type}"
+        if entry := next(part.rows, None):
+            details = "; ".join(filter(None, [entry.id and f"id {entry.id}", entry.text]))
+            example = " ".join(f"{entry.title} ({details})".removesuffix(" ()").split())
+            yield f"  For example: {example[:200]}{'...' * (len(example) > 200)}"
+
+
+def _meaning(column: Column) -> str:
+    if column == Column("", "type"):
+        return "type, if there is one and it is no number"
+    return _MEANINGS.get(column.role, column.role) + ", also parted by commas" * column.commas
+
+
+def _parts(settings: KnowledgeSettings, setting: str) -> Iterator[Part]:
+    """A heading in `knowledge.columns` may be missing from some files, but not from all."""
+    found: dict[str | int, str] = {}
+    for name in settings.files:
+        for part in read_parts(Path(name), settings, setting):
+            for number, column in enumerate(part.columns, 1):
+                found |= {number: "", plain(column.heading): column.heading}
+            yield part
+    for key, _ in chosen(settings.columns) if settings.files else []:
+        if key not in found and plain(str(key)) not in found:
+            headings = ", ".join(filter(None, found.values()))
+            raise RelookError(
+                f"{', '.join(settings.files)}: knowledge.columns names the column {key!r}, which "
+                f"is not among the headings ({headings}). Correct it."
+            )
 
 
 def read_parts(path: Path, settings: KnowledgeSettings, setting: str) -> Iterator[Part]:

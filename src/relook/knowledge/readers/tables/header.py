@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from relook.knowledge import headings
-from relook.knowledge.tables import filled_width
+from relook.knowledge.readers import vocabulary
+from relook.knowledge.readers.tables.cells import filled_width
 from relook.sheets import Row
 
 _MAX_ROWS_ABOVE = 10
@@ -23,7 +23,7 @@ def find_header(rows: Sequence[Row], named: Collection[str] = ()) -> int | None:
             continue
         row = cells[: filled_width(cells)]
         below = [other for _, other in rows[place + 1 :] if other != cells]
-        if number == 0 or headings.triple_columns(row):  # Parquet's headings are row 0.
+        if number == 0 or vocabulary.triple_columns(row):  # Parquet's headings are row 0.
             return place
         if not after_data and _has_named(row, below, named):
             return place
@@ -46,30 +46,30 @@ def may_be_header(row: Cells, below: Sequence[Cells]) -> bool:
     """Short words that are written alike, and that the columns under them do not repeat."""
     words = list(filter(None, row))
     cases = {word[0].isupper() for word in words if word[0].isascii()}
-    scripts = {word[0].isascii() for word in words if not headings.is_known(word)}
+    scripts = {word[0].isascii() for word in words if not vocabulary.is_known(word)}
     is_alike = len(cases) < 2 and len(scripts) < 2
     return is_alike and all(map(_WORDY.fullmatch, words)) and not _recurs(row, below)
 
 
 def _has_named(row: Cells, below: Sequence[Cells], named: Collection[str]) -> bool:
     """In another file, the user's heading may be a predicate."""
-    found = [headings.plain(cell) in named for cell in row]
+    found = [vocabulary.plain(cell) in named for cell in row]
     is_triple = found == [False, True, False] and _has_predicates(row, below)
     return any(found) and not is_triple and not _recurs(row, below)
 
 
 def _is_plain_header(row: Cells, below: Sequence[Cells]) -> bool:
     """So plain that it is one even under other rows, such as a report's title and date."""
-    roles = [found for found in map(headings.role, row) if found]
+    roles = [found for found in map(vocabulary.role, row) if found]
     enough = len(roles) >= min(3, len(row)) or (len(row) > 3 and len(roles) > 1)
     return enough and "name" in roles and not _recurs(row, below)
 
 
 def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
-    name = headings.name_column(row)
-    known = [headings.is_known(cell) for cell in row if cell]
-    is_sure = name is not None and headings.role(row[name]) == "name"
-    if name is not None and headings.plain(row[name]).endswith(" label"):
+    name = vocabulary.name_column(row)
+    known = [vocabulary.is_known(cell) for cell in row if cell]
+    is_sure = name is not None and vocabulary.role(row[name]) == "name"
+    if name is not None and vocabulary.plain(row[name]).endswith(" label"):
         return True
     if (is_sure and name == 0) or (name is not None and all(known) and len(known) > 1):
         return True
@@ -84,7 +84,7 @@ def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
     if _is_ragged(row, below):
         return True
     if len(known) == 2:
-        return all(known) or (name is not None and known[1]) or any(map(headings.role, row))
+        return all(known) or (name is not None and known[1]) or any(map(vocabulary.role, row))
     is_capital = all(cell[0].isupper() for cell in row if cell)
     if len(known) == 3 and not is_capital and name is None:
         return (known[0] and sum(known) > 1) or _never_repeats(below)
@@ -100,10 +100,10 @@ def _recurs(row: Cells, below: Sequence[Cells]) -> bool:
 def _has_predicates(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether the second of three columns reads like the predicates of triples."""
     middle = column(below, 1)
-    if not middle or any(map(headings.role, middle)):
+    if not middle or any(map(vocabulary.role, middle)):
         return True
     if not row[1].isascii():  # Chinese has no capitals, and `地名` or `中文名` is a usual fact.
-        return not any(cell.endswith("名称") or cell in headings.NAMES for cell in row)
+        return not any(cell.endswith("名称") or cell in vocabulary.NAMES for cell in row)
     is_lower = all(cell[:1].islower() or not cell.isascii() for cell in [row[1], *middle])
     return is_lower and not row[0][:1].islower()
 

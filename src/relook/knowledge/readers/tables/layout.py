@@ -5,10 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from relook.knowledge import headings
-from relook.knowledge.columns import Column, chosen, chosen_roles, find_columns, find_name
-from relook.knowledge.header import Cells, column, find_header, is_distinct, may_be_header
-from relook.knowledge.tables import Table, filled_width
+from relook.knowledge.readers import vocabulary
+from relook.knowledge.readers.columns import Column, chosen, chosen_roles, find_columns, find_name
+from relook.knowledge.readers.tables.cells import Table, filled_width
+from relook.knowledge.readers.tables.header import (
+    Cells,
+    column,
+    find_header,
+    is_distinct,
+    may_be_header,
+)
 from relook.settings import KnowledgeSettings
 
 TRIPLE = ("subject", "predicate", "object")
@@ -31,7 +37,7 @@ class Layout:
 
 
 def own_headings(settings: KnowledgeSettings) -> set[str]:
-    return {headings.plain(key) for key, _ in chosen(settings.columns) if isinstance(key, str)}
+    return {vocabulary.plain(key) for key, _ in chosen(settings.columns) if isinstance(key, str)}
 
 
 def is_prose(names: Sequence[str]) -> bool:
@@ -54,13 +60,13 @@ def find_layout(table: Table, settings: KnowledgeSettings, setting: str) -> Layo
     header = cells if table.sheet else cells[: filled_width(cells)]
     below = [row for _, row in table.sample[place + 1 :] if row != cells]
     given = chosen_roles(header, settings.columns)
-    if triple := headings.triple_columns(header):
+    if triple := vocabulary.triple_columns(header):
         roles = given | dict(zip(triple, TRIPLE, strict=True))
         columns = [Column(cell, roles.get(n, "left out")) for n, cell in enumerate(header)]
         others = [c.heading for c in columns if c.heading and c.role not in (*TRIPLE, "ignored")]
         return Layout(columns, number, f"columns left out: {', '.join(others)}." * bool(others))
-    is_cut = headings.first_of(headings.SUBJECTS, header) == 0 and filled_width(header) < 4
-    if is_cut and not given and headings.first_of(headings.PREDICATES, header) is not None:
+    is_cut = vocabulary.first_of(vocabulary.SUBJECTS, header) == 0 and filled_width(header) < 4
+    if is_cut and not given and vocabulary.first_of(vocabulary.PREDICATES, header) is not None:
         raise table.error(number, "the header has no object column. Name one `object`.")
 
     name, note = find_name(header, given), ""
@@ -71,7 +77,7 @@ def find_layout(table: Table, settings: KnowledgeSettings, setting: str) -> Layo
         if name is None:
             name = _first_names(table, number, header, below, given)
             note = f"the names are taken from `{header[name]}`. If not, set knowledge.columns.name."
-        if name not in given and headings.role(header[name]) != "name":
+        if name not in given and vocabulary.role(header[name]) != "name":
             _refuse_prose(table, number, column(below, name))
         columns = find_columns(header, name, given, below)
     # A first column with no heading is pandas' row numbers.
@@ -84,7 +90,7 @@ def find_layout(table: Table, settings: KnowledgeSettings, setting: str) -> Layo
 
 
 def _names_a_subject(row: Cells) -> bool:
-    return headings.first_of(headings.SUBJECTS, row) is not None
+    return vocabulary.first_of(vocabulary.SUBJECTS, row) is not None
 
 
 def _lone_heading(table: Table, settings: KnowledgeSettings) -> int | None:
@@ -96,10 +102,10 @@ def _lone_heading(table: Table, settings: KnowledgeSettings) -> int | None:
         is_sheet = not table.separator or ".csv" in table.path.suffixes
         if place and not is_sheet:
             break
-        if number == 0 or headings.plain(heading) in own_headings(settings):
+        if number == 0 or vocabulary.plain(heading) in own_headings(settings):
             return place
-        if headings.role(heading) == "name" or (
-            is_sheet and not place and headings.is_known(heading)
+        if vocabulary.role(heading) == "name" or (
+            is_sheet and not place and vocabulary.is_known(heading)
         ):
             return place
     return None
@@ -111,19 +117,19 @@ def _holds_lists(header: Cells, below: Sequence[Cells], given: dict[int, str]) -
     if not used or any(n in given for n in used):
         return False
     kept = [header[n] for n in used]
-    if headings.first_of([*headings.NAMES, *headings.LAST_NAMES], kept) is not None:
+    if vocabulary.first_of([*vocabulary.NAMES, *vocabulary.LAST_NAMES], kept) is not None:
         return False
-    if any(headings.role(heading) not in (None, "name") for heading in kept):
+    if any(vocabulary.role(heading) not in (None, "name") for heading in kept):
         return False
     lists = [column(below, n) for n in used]
     if any(is_prose(names) or any(map(NUMBER.fullmatch, names[:1])) for names in lists):
         return False
-    name = headings.name_column(kept)
+    name = vocabulary.name_column(kept)
     is_ragged = len(lists[0]) < max(map(len, lists))  # A table of facts has a name in every row.
     is_named = (
-        name is not None and not headings.is_kind(kept[name]) and not (is_ragged and not name)
+        name is not None and not vocabulary.is_kind(kept[name]) and not (is_ragged and not name)
     )
-    if is_named and not (len(kept) > 1 and all(map(headings.role, kept))):
+    if is_named and not (len(kept) > 1 and all(map(vocabulary.role, kept))):
         return False
     return all(map(is_distinct, lists)) and not all(map(_ID.fullmatch, lists[0]))
 
@@ -134,7 +140,7 @@ def _first_names(
     """The first column whose heading has no other meaning, if it holds a name for each row."""
     for place, heading in enumerate(header):
         values = column(below, place)
-        if heading and place not in given and not headings.role(heading):
+        if heading and place not in given and not vocabulary.role(heading):
             if all(map(_ID.fullmatch, values)):
                 continue
             if is_distinct(values) and len(values) >= 0.9 * len(below):
@@ -170,7 +176,7 @@ def _unheaded(table: Table, rows: list[Cells], settings: KnowledgeSettings, sett
     if 2 * sum(count for width, count in widths.items() if width > 3) > len(rows):
         raise table.error(number, f"{max(widths)} columns and no header. {_ADD_HEADER}")
     first, second = column(rows, 0), column(rows, 1)
-    if rows and [*map(headings.plain, rows[0])] in (["source", "target"], ["head", "tail"]):
+    if rows and [*map(vocabulary.plain, rows[0])] in (["source", "target"], ["head", "tail"]):
         raise table.error(number, "the header has no predicate column. Name one `predicate`.")
     is_wide = 2 * (len(rows) - widths[1] - widths[2]) >= len(rows) > 0
     if settings.format == "auto":
@@ -184,7 +190,7 @@ def _unheaded(table: Table, rows: list[Cells], settings: KnowledgeSettings, sett
     is_capital = len(rows) > 2 and all(cell[:1].isupper() for cell in rows[0][:3])
     if is_capital and may_be_header(rows[0], rows[1:]) and is_distinct(first):
         is_odd = len(set(second)) == len(second) or is_distinct(column(rows, 2))
-        if is_odd and not any(map(headings.role, second)) and len(set(first)) == len(first):
+        if is_odd and not any(map(vocabulary.role, second)) and len(set(first)) == len(first):
             raise table.error(
                 number,
                 f"this may be a header or a triple. Set {setting} to triples, or to names if each "
@@ -195,7 +201,7 @@ def _unheaded(table: Table, rows: list[Cells], settings: KnowledgeSettings, sett
 
 def _are_names(values: Cells) -> bool:
     """Types and predicates repeat."""
-    is_plain = not any(map(headings.role, values)) and not all(map(NUMBER.fullmatch, values))
+    is_plain = not any(map(vocabulary.role, values)) and not all(map(NUMBER.fullmatch, values))
     return is_plain and len(set(values)) == len(values)
 
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from relook.errors import RelookError, warn
 from relook.json_lines import Placed, as_shape, looks_like_json_object, parse_json
-from relook.knowledge import headings
-from relook.knowledge.columns import (
+from relook.knowledge.entries import Entry, Fact, check_title
+from relook.knowledge.readers import vocabulary
+from relook.knowledge.readers.columns import (
     Column,
     chosen_roles,
     entry_id,
@@ -19,9 +20,8 @@ from relook.knowledge.columns import (
     find_name,
     storable,
 )
-from relook.knowledge.entries import Entry, Fact, check_title
-from relook.knowledge.layout import TRIPLE
-from relook.knowledge.tables import Line
+from relook.knowledge.readers.tables.cells import Line
+from relook.knowledge.readers.tables.layout import TRIPLE
 from relook.settings import ColumnSettings
 from relook.sheets import cell_text
 
@@ -68,17 +68,17 @@ def _members(whole: Any) -> list[Any] | None:
         return whole if isinstance(whole, list) else None
     if whole and all(isinstance(value, dict) for value in whole.values()):
         return [
-            {"name" if headings.name_column([*value]) is None else "id": key, **value}
+            {"name" if vocabulary.name_column([*value]) is None else "id": key, **value}
             for key, value in whole.items()
         ]
     lists = {key: value for key, value in whole.items() if isinstance(value, list)}
     nested = [value for value in lists.values() if value and isinstance(value[0], dict)]
-    if len(nested) == len(lists) == 1 and headings.name_column([*whole.keys() - lists]) is None:
+    if len(nested) == len(lists) == 1 and vocabulary.name_column([*whole.keys() - lists]) is None:
         return None if "pattern" in whole else nested[0]
     if lists and len(lists) == len(whole) and not nested:
-        if any(headings.is_kind(key) for key in lists):
+        if any(vocabulary.is_kind(key) for key in lists):
             return [{"name": name, "type": key} for key, names in lists.items() for name in names]
-        if len(lists) == 1 and headings.role(*lists) == "name":
+        if len(lists) == 1 and vocabulary.role(*lists) == "name":
             return next(iter(lists.values()))
     return None
 
@@ -115,7 +115,7 @@ class Records:
         given = chosen_roles(keys, self._settings, by_number=False)  # Keys have no order.
         if "name" not in given.values() and "title" in keys:
             given.setdefault(keys.index("title"), "name")
-        elif triple := headings.triple_columns(keys):
+        elif triple := vocabulary.triple_columns(keys):
             roles = dict(zip(triple, TRIPLE, strict=True))
             return [Column(key, roles.get(n, "left out")) for n, key in enumerate(keys)]
         name = find_name(keys, given)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relook.arrays import Flags, Ints, offsets_of, ranges
-from relook.knowledge.name_keys import Hashes, Keys, code_points
+from relook.knowledge.names.keys import Hashes, Keys, code_points
 from relook.tokenization import TokenBatch
 
 NO_NAME = -1

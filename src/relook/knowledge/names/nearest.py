@@ -14,8 +14,8 @@ import regex
 from numpy.typing import NDArray
 
 from relook.arrays import Ints, offsets_of
-from relook.knowledge.name_files import OpenArray, damaged, mapped
-from relook.knowledge.name_keys import code_points, name_key
+from relook.knowledge.names.keys import code_points, name_key
+from relook.knowledge.names.storage import OpenArray, damaged, mapped
 
 # Names with 60% of their n-grams in common share a key 19 times in 20.
 _BANDS, _BAND_HASHES = 12, 3

@@ -8,13 +8,19 @@ import regex
 
 from relook.errors import RelookError, warn
 from relook.json_lines import holds_json
-from relook.knowledge import headings
-from relook.knowledge.columns import Column, entry_id, storable
 from relook.knowledge.entries import check_title
-from relook.knowledge.name_keys import name_key
-from relook.knowledge.records import read_json
+from relook.knowledge.names.keys import name_key
+from relook.knowledge.readers import vocabulary
+from relook.knowledge.readers.columns import Column, entry_id, storable
+from relook.knowledge.readers.records import read_json
+from relook.knowledge.readers.tables.cells import (
+    Table,
+    filled_width,
+    open_lines,
+    sheet_tables,
+    text_table,
+)
 from relook.knowledge.rules import Rule
-from relook.knowledge.tables import Table, filled_width, open_lines, sheet_tables, text_table
 from relook.sheets import Row, cell_text, holds_sheets
 
 _FIELDS = {
@@ -61,7 +67,7 @@ def _file_rules(path: Path, encoding: str, setting: str) -> Iterator[Rule]:
 
 
 def _field(heading: str) -> str | None:
-    return _FIELDS.get(headings.plain(heading)) or _ROLES.get(headings.role(heading) or "")
+    return _FIELDS.get(vocabulary.plain(heading)) or _ROLES.get(vocabulary.role(heading) or "")
 
 
 def _header(rows: list[Row]) -> Row | None:

@@ -16,10 +16,16 @@ from relook.arrays import Flags
 from relook.errors import RelookError, warn
 from relook.io import read_json, write_json
 from relook.knowledge.entries import Entry
-from relook.knowledge.link_index import LinkIndex, LinkIndexWriter
-from relook.knowledge.matching import Matcher, Matches, add_beginnings, empty_filter, shrunk_filter
-from relook.knowledge.name_files import DAMAGE, OpenArray, OpenFile, damaged, mapped
-from relook.knowledge.name_keys import Hashes, Keys
+from relook.knowledge.names.keys import Hashes, Keys
+from relook.knowledge.names.matcher import (
+    Matcher,
+    Matches,
+    add_beginnings,
+    empty_filter,
+    shrunk_filter,
+)
+from relook.knowledge.names.nearest import LinkIndex, LinkIndexWriter
+from relook.knowledge.names.storage import DAMAGE, OpenArray, OpenFile, damaged, mapped
 from relook.knowledge.terms import search_terms
 
 __all__ = ["Matches", "NameEntry", "NameTable", "NameTableWriter"]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from relook.errors import RelookError, warn
-from relook.knowledge.columns import entry_id
 from relook.knowledge.entries import MAX_TITLE_CHARACTERS, Entry, check_title
-from relook.knowledge.header import Cells
-from relook.knowledge.layout import NUMBER, TRIPLE, Layout
-from relook.knowledge.tables import Table, filled_width
+from relook.knowledge.readers.columns import entry_id
+from relook.knowledge.readers.tables.cells import Table, filled_width
+from relook.knowledge.readers.tables.header import Cells
+from relook.knowledge.readers.tables.layout import NUMBER, TRIPLE, Layout
 
 _LINK_MARKUP = re.compile("</?a>")  # CN-DBpedia
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from relook.knowledge import headings
-from relook.knowledge.header import Cells, column
+from relook.knowledge.readers import vocabulary
+from relook.knowledge.readers.tables.header import Cells, column
 from relook.settings import ColumnSettings
 
 # As ids, these would merge every row that has one.
@@ -77,20 +77,20 @@ def chosen_roles(header: Cells, settings: ColumnSettings, by_number: bool = True
         for key, role in chosen(settings)
         for number, heading in enumerate(header)
         if (by_number and key == number + 1)
-        or (heading and headings.plain(str(key)) == headings.plain(heading))
+        or (heading and vocabulary.plain(str(key)) == vocabulary.plain(heading))
     }
 
 
 def find_name(header: Cells, given: dict[int, str]) -> int | None:
     free = ["" if number in given else heading for number, heading in enumerate(header)]
-    return next((n for n, role in given.items() if role == "name"), headings.name_column(free))
+    return next((n for n, role in given.items() if role == "name"), vocabulary.name_column(free))
 
 
 def find_columns(
     header: Cells, name: int, given: dict[int, str], below: Sequence[Cells]
 ) -> list[Column]:
-    owner = headings.plain(header[name]).removesuffix(" label")
-    owner = headings.compound(header[name])[0] or owner
+    owner = vocabulary.plain(header[name]).removesuffix(" label")
+    owner = vocabulary.compound(header[name])[0] or owner
     roles = [_role(heading, owner) for heading in header]
     roles[name] = "name"
     for settled in {"id", "type"} & {*given.values()}:
@@ -115,9 +115,9 @@ def _role(heading: str, owner: str) -> str:
     """`owner` is what the names are of: beside `Vessel name`, `Vessel id` is the id."""
     if not heading:
         return "no heading"
-    whose, ending = headings.compound(heading)
-    found = ending if whose == owner else headings.role(heading)
-    if headings.plain(heading) == owner and found is None:
+    whose, ending = vocabulary.compound(heading)
+    found = ending if whose == owner else vocabulary.role(heading)
+    if vocabulary.plain(heading) == owner and found is None:
         return "id"  # A Wikidata query's `port`, beside `portLabel`.
     if ending == "name" and whose in _OTHER_NAMES:
         return "alias"
@@ -126,10 +126,10 @@ def _role(heading: str, owner: str) -> str:
 
 def _is_code(heading: str, number: int) -> bool:
     """`City id` may be another table's id, unless it leads the row."""
-    whose, ending = headings.compound(heading)
+    (whose, ending), words = vocabulary.compound(heading), vocabulary.plain(heading)
     if number == 0:
-        return ending == "id" or headings.plain(heading) in ("code", "key", "sku", "item", "代码")
-    return ending == "id" and headings.plain(heading).endswith("id") and not headings.is_kind(whose)
+        return ending == "id" or words in ("code", "key", "sku", "item", "代码")
+    return ending == "id" and words.endswith("id") and not vocabulary.is_kind(whose)
 
 
 def _identifies(below: Sequence[Cells], code: int, name: int) -> bool:
