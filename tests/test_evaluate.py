@@ -1,6 +1,7 @@
 """`relook evaluate`, on stored models."""
 
 import json
+import re
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -76,6 +77,12 @@ def test_gold_ids_are_scored(cli, file, answers):
     links = json.loads(cli("evaluate", WEAK, corpus, "--json").out)["links"]
     assert (links["precision"], links["recall"]) == (1, 0.5)
     assert cli("evaluate", WEAK, corpus).out.split()[-3:] == ["100.0", "50.0", "66.7"]
+    answers(with_ids("wd:Q1", "Q3"))  # A corpus may leave out the prefix.
+    cli("evaluate", WEAK, corpus, "--report", report := corpus.with_name("report.html"))
+    assert re.findall(r"(\w+): (\w+) \S+ \S+ is (\S+)", report.read_text()) == [
+        ("missed", "Galford", "Q2"),
+        ("wrong", "Galford", "Q3"),
+    ]
 
 
 def test_an_answer_without_the_knowledge_is_not_scored(cli, file, answers):

@@ -70,8 +70,7 @@ def predict_cases(
 def final_gain(cases: Sequence[Case]) -> dict[str, float]:
     """The final F1 less the first look's, with a 95% interval."""
     gold, first, final = ([getattr(c, view) for c in cases] for view in ("gold", "first", "final"))
-    gain = paired_gain(gold, [final], [first])
-    return {"f1": gain["gain"], "low": gain["low"], "high": gain["high"]}
+    return paired_gain(gold, final, first)
 
 
 def _first_looks(

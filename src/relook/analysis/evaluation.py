@@ -8,7 +8,7 @@ from relook.chunks import in_chunks
 from relook.document import Document
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
-from relook.metrics import entity_items, link_counts, relation_items, strict_scores
+from relook.metrics import entity_items, link_counts, relation_items, same_id, strict_scores
 from relook.progress import tracked
 
 _KINDS = {"entities": entity_items, "relations": relation_items}
@@ -40,27 +40,12 @@ def gains(
     gold: Sequence[Document], ours: Sequence[Document], theirs: Sequence[Document]
 ) -> dict[str, dict[str, float]]:
     """Our F1 less theirs, with a 95% interval, for each kind that the corpus has."""
-    figures = {}
-    for kind, items in _KINDS.items():
-        if any(map(items, gold)):
-            found = paired_gain(gold, [ours], [theirs], items=items)
-            figures[kind] = {"f1": found["gain"], "low": found["low"], "high": found["high"]}
-    return figures
+    kinds = {kind: items for kind, items in _KINDS.items() if any(map(items, gold))}
+    return {kind: paired_gain(gold, ours, theirs, items) for kind, items in kinds.items()}
 
 
 def _has_ids(gold: Sequence[Document]) -> bool:
     return any(entity.id is not None for document in gold for entity in document.entities)
-
-
-def _claims(document: Document, *, ids: bool) -> set[str]:
-    """All that is scored in a document, in words. Two answers differ where these do."""
-    names = [f"{e.text} [{e.label} {e.start}:{e.end}]" for e in document.entities]
-    links = zip(names, document.entities, strict=True) if ids else ()
-    return {
-        *names,
-        *(f"{names[r.head]} {r.label} {names[r.tail]}" for r in document.relations),
-        *(f"{name} is {entity.id}" for name, entity in links if entity.id is not None),
-    }
 
 
 def differences(
@@ -68,26 +53,26 @@ def differences(
 ) -> list[dict[str, Any]]:
     """The texts with two answers, counted from 1. Those where ours loses most come first."""
     ids, found = _has_ids(gold), []
-    for record, documents in enumerate(zip(gold, ours, theirs, strict=True), 1):
-        truth, our, their = (_claims(document, ids=ids) for document in documents)
+    for record, (right, *answers) in enumerate(zip(gold, ours, theirs, strict=True), 1):
+        truth, our, their = (_claims(one, right, ids=ids) for one in (right, *answers))
         if our != their:
-            our_errors, their_errors = our ^ truth, their ^ truth
-            found.append(
-                {
-                    "record": record,
-                    "text": documents[0].text,
-                    "better": [
-                        _verdict(c, truth, "found", "avoided")
-                        for c in sorted(their_errors - our_errors)
-                    ],
-                    "worse": [
-                        _verdict(c, truth, "missed", "wrong")
-                        for c in sorted(our_errors - their_errors)
-                    ],
-                }
-            )
+            better = _worded((our - their) & truth, "found", (their - our) - truth, "avoided")
+            worse = _worded((their - our) & truth, "missed", (our - their) - truth, "wrong")
+            found.append({"record": record, "text": right.text, "better": better, "worse": worse})
     return sorted(found, key=lambda text: len(text["better"]) - len(text["worse"]))
 
 
-def _verdict(claim: str, truth: set[str], if_true: str, if_false: str) -> str:
-    return f"{if_true if claim in truth else if_false}: {claim}"
+def _claims(document: Document, gold: Document, *, ids: bool) -> set[str]:
+    """All that is scored in a document, in words. Two answers differ where these do."""
+    names = [f"{e.text} [{e.label} {e.start}:{e.end}]" for e in document.entities]
+    claims = {*names, *(f"{names[r.head]} {r.label} {names[r.tail]}" for r in document.relations)}
+    wanted = {(e.label, e.start, e.end): e.id for e in gold.entities} if ids else {}
+    for name, entity in zip(names, document.entities, strict=True):
+        if entity.id and (mention := (entity.label, entity.start, entity.end)) in wanted:
+            right = wanted[mention]
+            claims.add(f"{name} is {right if same_id(entity.id, right) else entity.id}")
+    return claims
+
+
+def _worded(true: set[str], if_true: str, false: set[str], if_false: str) -> list[str]:
+    return [f"{if_true if claim in true else if_false}: {claim}" for claim in sorted(true | false)]

@@ -60,10 +60,9 @@ def against_control(
 ) -> dict[str, Any]:
     """`control` holds the predictions of the same first look, trained with no knowledge."""
     gold = [case.gold for case in cases]
-    gain = paired_gain(gold, [[case.first for case in cases]], [control])
     return {
         "control": (_with_relations if relations else strict_scores)(gold, control),
-        "knowledge_gain": {"f1": gain["gain"], "low": gain["low"], "high": gain["high"]},
+        "knowledge_gain": paired_gain(gold, [case.first for case in cases], control),
     }
 
 
