@@ -24,12 +24,20 @@ def main(settings: Settings) -> None:
     rules = read_rules(settings.rules.files, settings.knowledge.encoding, "knowledge.encoding")
     table = NameTable(layout.NAMES)
     warn_of_missing_types(table, settings.knowledge.labels)
+    fields = _lists_only(settings) if settings.lists_only else _tuned(settings)
+    corpus = [file for file, texts in ((layout.TRAIN, train), (layout.DEV, dev)) if texts]
+    fields["card"] |= {
+        "data_sha256": {file.stem: content_digest(file) for file in corpus},
+        "date": date.today().isoformat(),
+        # For the page. Names are in the folder anyway; labelled texts must not travel with it.
+        "samples": table.some_titles(_SAMPLES),
+    }
     manifest = Manifest(
         retrieve=settings.retrieve,
         fusion=settings.fusion,
         rules=[rule.to_dict() for rule in rules],
         linking=fit_linker(table, train, dev, settings.knowledge.labels),
-        **(_lists_only(settings) if settings.lists_only else _tuned(settings)),
+        **fields,
     )
     first = layout.STUDENT if settings.profile == "fast" else layout.BASE
     second = layout.BASE if manifest.second_look == "base" else layout.FUSION
@@ -48,13 +56,11 @@ def main(settings: Settings) -> None:
             from relook.training.quantisation.check import add_int8  # Slow to import.
 
             add_int8(draft, train, dev, settings.tune)
-        manifest = read_model_manifest(draft)
-        # For the page. Names are in the folder anyway; labelled texts must not travel with it.
-        card = manifest.card | {"samples": table.some_titles(_SAMPLES)}
         if dev and (rules or settings.lists_only):  # Tuning knows nothing of these.
             found = entity_counts(dev, predict_corpus(load_extractor(draft), dev, "card"))
-            card["dev"] = _rounded(found.to_dict())
-        write_model_manifest(draft, manifest.model_copy(update={"card": card}))
+            manifest = read_model_manifest(draft)
+            manifest.card["dev"] = _rounded(found.to_dict())
+            write_model_manifest(draft, manifest)
 
 
 def _rounded(scores: dict[str, float]) -> dict[str, float]:
@@ -63,12 +69,12 @@ def _rounded(scores: dict[str, float]) -> dict[str, float]:
 
 def _lists_only(settings: Settings) -> dict[str, Any]:
     labels = ListedTypes.load(layout.PRIOR).labels(settings.knowledge.labels)
-    card = {"labels": sorted(set(labels.values())), "date": date.today().isoformat()}
+    card = {"labels": sorted(set(labels.values()))}
     return {"lists_only": True, "blend": 0.0, "sample": SampleSettings(), "card": card}
 
 
 def _tuned(settings: Settings) -> dict[str, Any]:
-    tuning = read_json(layout.TUNING)
+    tuning, base = read_json(layout.TUNING), read_json(layout.BASE / f"{settings.task}.json")
     chosen = tuning["chosen"]
     return {
         "task": settings.task,
@@ -78,17 +84,10 @@ def _tuned(settings: Settings) -> dict[str, Any]:
         "sample": settings.sample.model_copy(update={"threshold": chosen["threshold"]}),
         "scorer": tuning["scorer"],
         "precision": settings.package.precision,
-        "card": _card(settings, chosen),
-    }
-
-
-def _card(settings: Settings, chosen: dict[str, float]) -> dict[str, Any]:
-    base = read_json(layout.BASE / f"{settings.task}.json")
-    return {
-        "labels": base.get("schema", base)["labels"],
-        "encoder": base["encoder"],
-        "encoder_revision": base["revision"],
-        "data_sha256": {file.stem: content_digest(file) for file in (layout.TRAIN, layout.DEV)},
-        "dev": _rounded(chosen),
-        "date": date.today().isoformat(),
+        "card": {
+            "labels": base.get("schema", base)["labels"],
+            "encoder": base["encoder"],
+            "encoder_revision": base["revision"],
+            "dev": _rounded(chosen),
+        },
     }

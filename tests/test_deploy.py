@@ -68,6 +68,16 @@ def test_lists_alone_are_exported_for_the_runtime(cli, tmp_path):
     assert (found.text, found.label) == ("Burger King", "Chain")
 
 
+def test_the_cards_digests_follow_the_names_and_rules_that_the_folder_holds(cli, file, tmp_path):
+    def digests(name, *changes):
+        cli("knowledge", "swap", STORED / "model-6-names", *changes, "--out", tmp_path / name)
+        return relook.load(tmp_path / name).card["data_sha256"]
+
+    ruled = digests("ruled", "--rules", file("name,label\nZorvik,SHIP\n", "rules.csv"))
+    listed = digests("listed", file("name,type\nZorvik,ship\n", "names.csv"))
+    assert [key for key in listed if listed[key] != ruled[key]] == ["names", "rules"]
+
+
 def test_an_export_neither_overwrites_files_nor_hides_damage(cli, tmp_path):
     model = tmp_path / "model"
     cli("export", INT8, "--out", model)

@@ -1,5 +1,6 @@
 """The model folder. docs/api.md describes it."""
 
+import hashlib
 import shutil
 import zlib
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import Field
 from relook.errors import RelookError
 from relook.inference.linking import default_state
 from relook.inference.reranker import Reranker
-from relook.io import read_json, replacing, write_json
+from relook.io import read_json, replacing, to_json, write_json
 from relook.knowledge.folder import NAMES
 from relook.knowledge.names.table import holds_ids
 from relook.models.families import reading
@@ -104,8 +105,19 @@ def write_model(
             # New files, not copies of modes: weights are saved readable by their owner alone.
             shutil.copytree(source, draft / name, copy_function=shutil.copyfile, ignore=unused)
         files = [*draft.glob(f"{NAMES}/*.jsonl"), *sorted(draft.glob("index/*.json"))]
-        sums = {"knowledge_checksums": list(map(_checksum, files))}
+        sums = {"knowledge_checksums": list(map(_checksum, files)), "card": _card(draft, manifest)}
         write_model_manifest(draft, manifest.model_copy(update=sums))
+
+
+def _card(folder: Path, manifest: Manifest) -> dict[str, Any]:
+    """With digests of the names and rules that the folder holds now: a swap changes them."""
+    digests = {k: v for k, v in manifest.card.get("data_sha256", {}).items() if k != "rules"}
+    for file in folder.glob(f"{NAMES}/entries.jsonl"):
+        with file.open("rb") as opened:
+            digests["names"] = hashlib.file_digest(opened, "sha256").hexdigest()
+    if manifest.rules:
+        digests["rules"] = hashlib.sha256(to_json(manifest.rules).encode()).hexdigest()
+    return manifest.card | ({"data_sha256": digests} if "data_sha256" in manifest.card else {})
 
 
 def has_prior(file: Path) -> bool:
