@@ -11,6 +11,7 @@ from relook.analysis.active_learning import DistinctTexts, uncertainty
 from relook.analysis.gaps import UnsureNames
 from relook.analysis.label_errors import likeliest_mistakes
 from relook.corpus.tasks import doccano_task, label_studio_config, label_studio_task
+from relook.inference.folder import Manifest, write_model
 from relook.io import document_from
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index, open_source
@@ -137,6 +138,19 @@ def test_review_writes_the_least_sure_texts_filled_in(cli, file, folders, tool):
     assert list(map(entity_items, back)) == list(map(entity_items, predicted))
     limited = cli("review", folders / "marginal", file(records), "--to", "doccano", "--limit", 1)
     assert [task["text"] for task in limited.records] == [back[0].text]
+
+
+def test_a_model_that_looks_nothing_up_goes_by_its_names(cli, file, folders, tmp_path):
+    def missing(*listed):
+        build_index([Entry(name, [], id=name) for name in listed], index := tmp_path / listed[-1])
+        manifest = Manifest(blend=0.0, sample={}, retrieve={}, fusion={})
+        parts = {"base": folders / "base", "fusion": index, "index": index}
+        write_model(tmp_path / "model", manifest, **parts, names=index / "names")
+        said = cli("review", tmp_path / "model", file("Marden\nOrrin\nVelo"), "--to", "doccano").err
+        return [json.loads(line)["name"] for line in said.partition("lacks:\n")[2].splitlines()]
+
+    first, *others = missing("Ashvale")
+    assert missing(first) == others
 
 
 def test_an_audit_names_each_kind_of_mistake_and_spares_agreed_labels():

@@ -7,6 +7,8 @@ from typing import Any
 from relook.document import overlap_search
 from relook.inference.trace import Proposal
 from relook.inference.uncertainty import edges_of
+from relook.knowledge.matching import NO_NAME
+from relook.knowledge.names import NameTable
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.terms import fold
 
@@ -29,7 +31,7 @@ class UnsureNames:
             names[number].append(name.text)
         return names
 
-    def missing_from(self, source: KnowledgeSource) -> Iterator[dict[str, Any]]:
+    def missing_from(self, knowledge: KnowledgeSource | NameTable) -> Iterator[dict[str, Any]]:
         """The most frequent first, each in its usual spelling and with its usual label."""
         ranked = sorted(self._guesses.values(), key=lambda guesses: -guesses.total())
         for first in range(0, len(ranked), _QUERIES_AT_ONCE):
@@ -37,7 +39,13 @@ class UnsureNames:
                 (*g.most_common(1)[0][0], g.total())
                 for g in ranked[first : first + _QUERIES_AT_ONCE]
             ]
-            found = source.search([name for name, _, _ in some], 1, by_name=True)
-            for (name, label, count), hits in zip(some, found, strict=True):
-                if not hits:
+            listed = _listed(knowledge, [name for name, _, _ in some])
+            for (name, label, count), is_listed in zip(some, listed, strict=True):
+                if not is_listed:
                     yield {"name": name, "count": count, "label": label}
+
+
+def _listed(knowledge: KnowledgeSource | NameTable, names: list[str]) -> list[bool]:
+    if isinstance(knowledge, NameTable):
+        return (knowledge.find(names) != NO_NAME).tolist()
+    return list(map(bool, knowledge.search(names, 1, by_name=True)))

@@ -48,7 +48,9 @@ def review(
     from relook.knowledge.folder import open_source
 
     extractor = load(model)
-    knowledge = open_source(index) if index else extractor.knowledge
+    # A model that looks nothing up has no index, but it may have the names.
+    listing = extractor.names or extractor.linker
+    knowledge = open_source(index) if index else extractor.knowledge or (listing and listing.table)
     extras, copies, failed = _read(source, encoding, kind, extractor.max_characters)
     unsure = UnsureNames(extractor.sample.threshold, extractor.first.labels)
     ranked: list[tuple[float, str, list[str]]] = []
