@@ -2,6 +2,7 @@
 
 import os
 
+from relook.analysis.choices import choices
 from relook.display.charts import LINES_TEMPLATE, run_charts
 from relook.display.report import render_report
 from relook.io import read_json, write_json
@@ -19,7 +20,8 @@ def main(settings: Settings) -> None:
     for name, chart in run_charts(run, tuning, details["splits"]).items():
         write_json(layout.PLOTS / f"{name}.json", chart.rows)
     write_json(layout.PLOTS / "lines.json", LINES_TEMPLATE)
-    layout.REPORT.write_text(render_report(run, tuning, details), encoding="utf-8")
+    page = render_report(run, tuning, details, choices(tuning, run["params"]) if tuning else {})
+    layout.REPORT.write_text(page, encoding="utf-8")
     track(run, settings.tracking)
     if PRINTED_LATER not in os.environ:
         print(summary())

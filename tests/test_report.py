@@ -4,21 +4,19 @@ import re
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import linked, marked
 from test_display import MARKUP, case, hostile
 
 import relook
 from relook.analysis import errors
 from relook.analysis.cases import final_gain
+from relook.analysis.choices import choices
 from relook.analysis.disagreements import disagreements, ids
 from relook.analysis.figures import against_control, measure, reliability
-from relook.display import choices
 from relook.display.report import render_report
 from relook.display.scoreboard import score_table
 from relook.settings import Settings
-from relook.training.tuning import Trial, best_trial, cheapest_trial
+from relook.training.tuning import Trial
 
 
 def trial(f1, lookup_rate=0.0, blend=0.0, cost=0.0, by_base=False):
@@ -159,25 +157,16 @@ def test_with_no_control_nothing_is_claimed_for_the_knowledge(results):
     assert "interval" not in unmeasured + unused
 
 
-SHARES = st.integers(0, 1000).map(lambda n: n / 1000)
-TRIALS = st.lists(st.builds(trial, SHARES, SHARES, SHARES, SHARES), max_size=8)
+def test_lists_that_cover_nothing_get_no_credit_for_the_reranker(results):
+    uncovered = {"coverage": {"LOC": {"listed": 0, "mentions": 4}}}
+    lines = score_table(*results(tuning_of(BY_NAMES), uncovered)[:2])
+    assert "The reranker goes by the first look's scores" in lines
 
 
-@given(TRIALS, SHARES, SHARES)
-def test_each_row_is_what_tuning_chooses_with_that_value(others, budget, loss):
-    tuning, trials = tuning_of(ALONE, *others), [ALONE, *others]
-    limits = {"max_lookup_rate": budget, "max_f1_loss": loss}
-
-    def within(rate):
-        return [one for one in trials if one.lookup_rate <= rate]
-
-    for rows, current, choose in (
-        (choices.budgets, budget, lambda value: best_trial(within(value))),
-        (choices.costs, loss, lambda value: cheapest_trial(within(budget), 0.84 - value)),
-    ):
-        found = rows(tuning, limits)
-        assert [row.value for row in found if row.is_current] == [current]
-        assert all(row.point == choose(row.value).figures() for row in found)
+def test_the_current_row_is_what_was_chosen_even_if_another_had_better_entities(results):
+    run, tuning, _ = results(tuning_of(ALONE, REREAD))  # As when a second look harms relations.
+    rows = choices(tuning, run["params"])["max_lookup_rate"]
+    assert [(row.value, row.point["f1"]) for row in rows if row.is_current] == [(1.0, 0.80)]
 
 
 def test_disagreements_are_counted_by_name_with_the_most_frequent_first():
@@ -209,7 +198,7 @@ def test_ids_are_wrong_only_against_gold_ids():
             plain, entities=[replace(e, id=n) for e, n in zip(plain.entities, given, strict=True)]
         )
 
-    found = ids([case(with_ids("1", "2", "3"), with_ids("1", "9", None))])
+    found = ids([case(with_ids("1", "2", "3"), with_ids("MESH:1", "9", None))])
     wrong = [(row["name"], row["ours"], row["theirs"]) for row in found["wrong_ids"]["rows"]]
     assert (found["linked"], wrong) == (2, [("b", "9", "2"), ("c", None, "3")])
     assert not ids([case(with_ids(None, None, None), with_ids("1", "9", None))])["wrong_ids"][
@@ -220,7 +209,9 @@ def test_ids_are_wrong_only_against_gold_ids():
 @pytest.fixture
 def show(page, file, results):
     def open_report(*arguments, **settings):
-        page.goto(file(render_report(*results(*arguments, **settings)), "report.html").as_uri())
+        run, tuning, details = results(*arguments, **settings)
+        html = render_report(run, tuning, details, tuning and choices(tuning, run["params"]))
+        page.goto(file(html, "report.html").as_uri())
         return page.inner_text("body")
 
     return open_report
@@ -249,8 +240,8 @@ def test_the_report_names_each_setting_and_marks_its_current_value(page, show):
     assert cells(page, "refused")[1:] == [["Orrin", "PER", "(nothing)", "1", "1"]]
     assert "tune.max_lookup_rate: 0" in show(tuning_of(HANDED_ON, REREAD), profile="fast")
     assert [row[1:] for row in cells(page, "max_f1_loss")[1:]] == [
-        ["0.0%", "0.0%", "80.0"],
         ["40.0%", "20.0%", "84.0"],
+        ["0.0%", "0.0%", "80.0"],
     ]
 
 
@@ -261,7 +252,7 @@ def test_a_report_of_lists_alone_speaks_of_no_training(results, show):
     run, _, details = results(None, data={"train": None})
     run["metrics"], details = {}, details | {"splits": {}}
     assert "set data.dev" in score_table(run, None)
-    assert "set data.dev" in render_report(run, None, details)
+    assert "set data.dev" in render_report(run, None, details, {})
 
 
 def test_the_report_is_self_contained_and_fits_a_phone_and_markup_stays_text(page, show):

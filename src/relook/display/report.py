@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from relook.display import choices
 from relook.display.charts import picture, run_charts
 from relook.display.markup import render
 from relook.display.verdict import Figures, findings, later_steps, notes
@@ -12,8 +11,8 @@ from relook.metrics import entity_items
 _PICTURES = ("reliability", "dev_f1", "loss")  # The other curves are tables here.
 
 
-def render_report(run: Figures, tuning: Figures | None, details: Figures) -> str:
-    """A model of lists alone has no `tuning`."""
+def render_report(run: Figures, tuning: Figures | None, details: Figures, choices: Figures) -> str:
+    """A model of lists alone has no `tuning`, and no `choices`."""
     examples = [
         _with_documents(example) | {"split": split}
         for split, study in details["splits"].items()

@@ -129,7 +129,9 @@ def _chosen_way(run: Figures, tuning: Figures, split: str) -> Iterator[str]:
         verb = "looks up" if _has_knowledge(params) else "weighs"
         yield f"The reranker {verb} the unsure names in {share}."
     elif tuning["scorer"]["combination"]:
-        yield "The reranker goes by the listed names, and nothing is looked up."
+        is_covered = any(c["listed"] for c in run["metrics"][split].get("coverage", {}).values())
+        grounds = "the listed names" if is_covered else "the first look's scores"
+        yield f"The reranker goes by {grounds}, and nothing is looked up."
     tried = [trial for trial in tuning["trials"] if trial["blend"]]
     better = [trial for trial in tried if trial["f1"] > f1]
     if not tried:

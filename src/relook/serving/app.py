@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
@@ -18,7 +18,7 @@ from relook.document import Document
 from relook.errors import RelookError
 from relook.io import to_json
 from relook.knowledge.source import SourceError
-from relook.serving import api
+from relook.serving import api, samples
 from relook.serving.batcher import Batcher
 from relook.serving.gate import Gate, while_connected
 from relook.serving.health import Health
@@ -52,8 +52,8 @@ def create_app(
     gate = Gate(token, hosts, max_body, max_queue, model.max_characters, monitor)
     batcher = Batcher(model, monitor)
     card = dict(model.card)
-    samples = card.pop("samples", [])
-    health = Health(batcher, samples)
+    names, shown = card.pop("samples", []), list[str]()
+    health = Health(batcher, names)
     fingerprint = hashlib.sha256(to_json([name, card, model.checksum]).encode()).hexdigest()[:12]
     identity = card | {
         "path": name,
@@ -121,22 +121,25 @@ def create_app(
     def page() -> Response:
         nonce = secrets.token_urlsafe()
         headers = {"Content-Security-Policy": f"{_POLICY}; script-src 'nonce-{nonce}'"}
-        shown = None if token else {"samples": samples, **identity}
-        return HTMLResponse(render("playground.html", model=shown, nonce=nonce), 200, headers)
+        html = render("playground.html", locked=bool(token), nonce=nonce)
+        return HTMLResponse(html, 200, headers)
 
     @app.get("/about", include_in_schema=False)
-    def about(offered: _Offered) -> Response:
-        """What the page leaves out until it has the token: samples are the user's own texts."""
+    async def about(offered: _Offered) -> Response:
+        """The part of the page that needs the token: the labels, and samples with listed names."""
         gate.check_token(offered)
-        return HTMLResponse(render("about.html", model={"samples": samples, **identity}))
+        texts = samples.candidates(names, chinese=model.first.splitter.kind == "characters")
+        with suppress(RelookError):  # Trying one of them will show what is wrong.
+            shown[:] = shown or samples.best(await health.predict(texts))
+        return HTMLResponse(render("about.html", model=identity, samples=shown or texts))
 
     @app.api_route("/docs", methods=["GET", "HEAD"], include_in_schema=False)
     def docs(request: Request) -> Response:
         headers = {"Content-Security-Policy": _POLICY}
-        shown = render(
+        html = render(
             "api.html", api=api.described(app), example=api.EXAMPLE, address=request.base_url
         )
-        return HTMLResponse(shown, 200, headers)
+        return HTMLResponse(html, 200, headers)
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
     def description() -> Response:

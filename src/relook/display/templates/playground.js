@@ -53,13 +53,16 @@ form.addEventListener("submit", async (event) => {
   }
 });
 
-token?.addEventListener("change", async () => {
+async function describe() {
   try {
     about.innerHTML = await ask("about");
   } catch (error) {
     about.replaceChildren(line(`No labels or samples: ${error.message}`, {className: "note"}));
   }
-});
+}
+
+if (token) token.addEventListener("change", describe);
+else describe();
 
 about.addEventListener("click", ({target}) => {
   if (!target.matches("button")) return;
