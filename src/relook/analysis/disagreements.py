@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from relook.analysis.cases import Case
 from relook.document import Document, Entity, overlap_search
 from relook.knowledge.names.keys import name_key
-from relook.metrics import entity_items
+from relook.metrics import entity_items, same_id
 
 _LIKELY = 0.5
 _ROWS = 50
@@ -72,7 +72,8 @@ def _unlisted(case: Case) -> Iterator[_Mention]:
 def _wrong_ids(gold: Document, final: Document) -> Iterator[_Mention]:
     wanted = {(e.label, e.start, e.end): e.id for e in gold.entities}
     for entity in final.entities:
-        if (right := wanted.get((entity.label, entity.start, entity.end), entity.id)) != entity.id:
+        right = wanted.get((entity.label, entity.start, entity.end), entity.id)
+        if right != entity.id and not same_id(right, entity.id):
             yield _Mention(entity.text, entity.id, right)
 
 

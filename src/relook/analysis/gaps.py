@@ -7,8 +7,8 @@ from typing import Any
 from relook.document import overlap_search
 from relook.inference.trace import Proposal
 from relook.inference.uncertainty import edges_of
-from relook.knowledge.matching import NO_NAME
-from relook.knowledge.names import NameTable
+from relook.knowledge.names.matcher import NO_NAME
+from relook.knowledge.names.table import NameTable
 from relook.knowledge.source import KnowledgeSource
 from relook.knowledge.terms import fold
 
