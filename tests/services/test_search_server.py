@@ -141,7 +141,7 @@ def test_an_interrupted_build_leaves_the_old_index_answering(cli, file, source, 
     assert (
         cli("knowledge", "search", tmp_path / "index", "Ashvale").records[0]["text"] == "type port"
     )
-    assert "30,001 subjects" in cli(*index, file(rows)).out
+    assert "30,001 entries" in cli(*index, file(rows)).out
     assert served() == ["type ship"]
 
 

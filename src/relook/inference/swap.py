@@ -34,7 +34,7 @@ def swap_knowledge(
         if not is_read:
             warn(f"{model} was not trained to read listed names, so this changes only its ids.")
     if index:
-        open_source(index)  # Refuses a damaged one.
+        (open_source if manifest.looks_up else read_manifest)(index)  # Refuses a damaged one.
         if has_names and not (index / NAMES).is_dir():
             raise RelookError(f"{index} has no table of names. Give the knowledge files instead.")
     if follow and not (index and read_manifest(index).alias):

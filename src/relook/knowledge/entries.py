@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -34,23 +35,30 @@ _ALIAS_PREDICATES = {
 _TYPE_PREDICATES = {"type", "instance of", "is a", "tag", "baidutag", "标签", "类型"}
 _SUMMARY_PREDICATES = {"description", "abstract", "baiducard", "描述"}
 
-# An entry with ids is known by its first row. Every table numbers its own rows from 1, so a plain
-# number joins rows within its `scope` only, or rows that also share their title.
-_OWNERS = """
+# The first row of each row's entry. Only rows that repeat a title or an id need the slow windows.
+# Every table numbers its own rows from 1, so a plain number joins rows within its `scope` only, or
+# rows that also share their title.
+_FIRST_ROWS = """
+CREATE TABLE repeated AS SELECT rowid AS run, title, id, scope FROM runs
+    WHERE title IN (SELECT title FROM runs GROUP BY title HAVING count(*) > 1)
+    OR id IN (SELECT id FROM runs GROUP BY id HAVING count(id) > 1);
 CREATE TABLE identified (run INTEGER PRIMARY KEY, title TEXT, entry INTEGER);
 INSERT INTO identified SELECT run, title, min(first) OVER (PARTITION BY id, scope) FROM (
-    SELECT rowid AS run, title, id, scope, min(rowid) OVER (PARTITION BY title, id) AS first
-    FROM runs WHERE id NOT NULL
+    SELECT run, title, id, scope, min(run) OVER (PARTITION BY title, id) AS first
+    FROM repeated WHERE id NOT NULL
 );
 CREATE TABLE sole (title TEXT PRIMARY KEY, entry INTEGER);
 INSERT INTO sole
     SELECT title, min(entry) FROM identified GROUP BY title HAVING min(entry) = max(entry);
+CREATE TABLE firsts (run INTEGER PRIMARY KEY, first INTEGER);
+INSERT INTO firsts
+    SELECT run, min(run) OVER (PARTITION BY coalesce(identified.entry, sole.entry, repeated.title))
+    FROM repeated LEFT JOIN identified USING (run) LEFT JOIN sole ON sole.title = repeated.title
+    ORDER BY run;
 """
 _IN_ORDER = """
-SELECT min(runs.rowid) OVER (PARTITION BY coalesce(identified.entry, sole.entry, runs.title)),
-    runs.title, id, facts
-FROM runs LEFT JOIN identified ON run = runs.rowid LEFT JOIN sole ON sole.title = runs.title
-ORDER BY 1, runs.rowid
+SELECT coalesce(first, runs.rowid), title, id, facts
+FROM runs LEFT JOIN firsts ON run = runs.rowid ORDER BY 1, runs.rowid
 """
 
 
@@ -68,7 +76,7 @@ class Entry:
     def aliases(self) -> list[str]:
         return [value for key, value in self.facts if key.casefold() in _ALIAS_PREDICATES]
 
-    @property
+    @cached_property
     def text(self) -> str:
         """All the facts. Types and descriptions lead, as a second look reads only the start."""
         values: dict[str, list[str]] = {}
@@ -109,7 +117,7 @@ def gather(tables: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
                 for (title, key), run in groupby(rows, attrgetter("title", "id"))
             ),
         )
-        database.executescript(_OWNERS)
+        database.executescript(_FIRST_ROWS)
         for _, runs in groupby(database.execute(_IN_ORDER), itemgetter(0)):
             yield _merged(list(runs))
 
@@ -135,6 +143,7 @@ def _scratch_database() -> Iterator[sqlite3.Connection]:
         ) from error
 
 
+@lru_cache(maxsize=4096)
 def _reading_order(predicate: str) -> tuple[bool, bool]:
     name = predicate.casefold()
     return name not in _TYPE_PREDICATES, name not in _SUMMARY_PREDICATES

@@ -34,11 +34,12 @@ class IndexManifest(Section):
     subjects: int | None = None
     remote: SourceSettings | None = None
     alias: str | None = None
+    names_only: bool | None = None
 
     def __str__(self) -> str:
         if self.subjects is None:
             return "web search"
-        return f"{self.subjects:,} subjects" + (f" as {self.remote.index}" if self.remote else "")
+        return f"{self.subjects:,} entries" + (f" as {self.remote.index}" if self.remote else "")
 
 
 def build_index(
@@ -49,9 +50,11 @@ def build_index(
     *,
     live: bool = True,
     take_over: bool = True,
+    searched: bool = True,
 ) -> IndexManifest:
     """An earlier index stays whole if the build fails.
 
+    An embedded index that will not be `searched` gets only its names, in half the time.
     On a server, `digest` names the index, and it gets the alias if it is `live`. Without
     `take_over`, it gets it only from the index that the folder has named so far.
     """
@@ -64,10 +67,12 @@ def build_index(
     with replacing(folder) as draft:
         names = NameTableWriter(draft / NAMES)
         entries = _noted(entries, names)
-        if settings is None or settings.source == "embedded":
+        if settings and settings.source != "embedded":
+            manifest = _build_remote(entries, settings, digest, previous, live, take_over)
+        elif searched:
             manifest = IndexManifest(subjects=build_embedded(entries, draft))
         else:
-            manifest = _build_remote(entries, settings, digest, previous, live, take_over)
+            manifest = IndexManifest(subjects=sum(1 for _ in entries), names_only=True)
         deque(entries, 0)  # A server that has the index already has read none.
         names.close()
         write_manifest(draft, manifest)
@@ -83,6 +88,11 @@ def open_source(folder: Path) -> KnowledgeSource:
         from relook.knowledge.web import WebSearch  # Slow to import.
 
         return CircuitBreaker(partial(WebSearch, remote))
+    if manifest.names_only:
+        raise RelookError(
+            f"{folder} holds only the names, since its model searches nothing. Build an index "
+            "from the files with `relook knowledge index`."
+        )
     index = EmbeddedIndex(folder)
     with reading(folder / _MANIFEST):
         if len(index) != manifest.subjects:
@@ -130,7 +140,10 @@ def _is_empty_or_an_index(folder: Path) -> bool:
     if not all(map(_INDEX_FILE.fullmatch, names)):
         return False
     with suppress(RelookError):
-        return not names or "meta.json" in names or read_manifest(folder).remote is not None
+        if not names or "meta.json" in names:
+            return True
+        manifest = read_manifest(folder)
+        return bool(manifest.remote or manifest.names_only)
     return False
 
 

@@ -4,13 +4,13 @@ Names are filed under MinHash keys. Two names share one of these with a chance t
 with the share of n-grams that they have in common, so a search reads little of a large table.
 """
 
+import re
 import tempfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from relook.arrays import Ints, offsets_of
@@ -23,9 +23,10 @@ _MULTIPLIERS = np.array(
     [pow(0x2C9277B5, n + 1, 2**32) for n in range(_BANDS * _BAND_HASHES)], np.uint32
 )
 _CANDIDATES = 16
+_HASHED_AT_ONCE = 256  # Names. Their products then stay in the CPU's cache.
 _MOST_ROWS = 1000  # Of one key. Numbered series can put a whole table under one.
 _POSTING = np.dtype([("row", "<u4"), ("check", "<u2")])
-_PUNCTUATION = regex.compile(r"[-.,:;/_()\[\]·]+")
+_PUNCTUATION = re.compile(r"[-.,:;/_()\[\]·]+")
 _WIDE = "\u2e80"  # From here on a character says as much as several letters.
 
 
@@ -60,7 +61,8 @@ class LinkIndexWriter:
         self._bands = [tempfile.TemporaryFile(dir=folder) for _ in range(_BANDS + 1)]  # noqa: SIM115
 
     def add(self, names: Sequence[str], ids: Sequence[str]) -> None:
-        keys = [*_band_keys(names), np.array(list(map(_id_key, ids)), np.uint32)]
+        chunks = (names[at : at + _HASHED_AT_ONCE] for at in range(0, len(names), _HASHED_AT_ONCE))
+        keys = [*np.hstack(list(map(_band_keys, chunks))), np.fromiter(map(_id_key, ids), "u4")]
         for file, band in zip(self._bands, keys, strict=True):
             file.write(band.tobytes())
 

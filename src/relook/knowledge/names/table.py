@@ -1,6 +1,5 @@
 """The name table: every title and alias of the knowledge, with a short record of each entry."""
 
-import json
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import compress, groupby
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
 
 from relook.arrays import Flags
 from relook.errors import RelookError, warn
@@ -34,7 +34,6 @@ NAMES_FORMAT = 1
 UNTYPED = "Entity"  # The type of an entry that has none.
 _MANIFEST, _ENTRIES = "names.json", "entries.jsonl"
 _TERMS, _TERM_CHARACTERS = 32, 300
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _CHUNK = 10_000
 # For each hash: where its entry's record lies, and which of that entry's names it is.
 _ROW = np.dtype([("at", "<u8"), ("size", "<u4"), ("spelling", "<u4")])
@@ -69,11 +68,10 @@ class NameTableWriter:
     def add(self, entry: Entry) -> None:
         aliases = entry.aliases
         names = list(dict.fromkeys([*_titles(entry.title), *aliases]))
-        record = _encode([entry.title, entry.id, entry.types, _terms(entry, set(aliases)), names])
-        line = f"{record}\n".encode("utf-8", "backslashreplace")
-        for n, name in enumerate(names):
-            self._waiting.append((name, entry.id, (self._size, len(line), n)))
-        self._size += self._entries.write(line)
+        record = [entry.title, entry.id, entry.types, _terms(entry, set(aliases)), names]
+        at, size = self._size, self._entries.write(to_json(record) + b"\n")
+        self._waiting += [(name, entry.id, (at, size, n)) for n, name in enumerate(names)]
+        self._size += size
         if len(self._waiting) >= _CHUNK:
             self._hash_waiting()
 
@@ -139,7 +137,7 @@ class NameTable(Matcher):
     def types(self) -> Iterator[list[str]]:
         """Those of each entry."""
         with self._entries.path.open("rb") as records:
-            yield from (json.loads(record)[2] for record in records)
+            yield from (from_json(record, cache_strings=False)[2] for record in records)
 
     def some_titles(self, count: int) -> list[str]:
         return list(dict.fromkeys(e.title for e in self._read(0, min(count, len(self._hashes)))))
@@ -159,7 +157,7 @@ class NameTable(Matcher):
         found = []
         for place, rows in groupby(self._rows.part(start, end).tolist(), itemgetter(0, 1)):
             try:
-                title, id, types, terms, names = json.loads(self._entries.read(*place).decode())
+                title, id, types, terms, names = from_json(self._entries.read(*place))
                 spellings = [names[spelling] for _, _, spelling in rows]
             except DAMAGE as error:
                 raise damaged(self._entries.path, error) from error
@@ -195,8 +193,9 @@ def _titles(title: str) -> tuple[str, str]:
 
 
 def _terms(entry: Entry, aliases: set[str]) -> str:
-    facts = [fact for fact in entry.facts if fact[1] not in aliases]
-    terms = search_terms(Entry(entry.title, facts).text[:_TERM_CHARACTERS]) if facts else []
+    if aliases:
+        entry = Entry(entry.title, [fact for fact in entry.facts if fact[1] not in aliases])
+    terms = search_terms(entry.text[:_TERM_CHARACTERS]) if entry.facts else []
     return " ".join(list(dict.fromkeys(terms))[:_TERMS])
 
 
