@@ -11,8 +11,14 @@ from relook.settings import Settings
 
 
 def main(settings: Settings) -> None:
-    knowledge, files = settings.knowledge, read_json(layout.PLAN / "index.json")["files"]
-    digest = knowledge_digest(knowledge, files.values())
-    entries, live = read_entries(knowledge), not sweep_point()
-    built = build_index(entries, layout.INDEX, knowledge, digest, live=live, take_over=False)
+    knowledge, plan = settings.knowledge, read_json(layout.PLAN / "index.json")
+    built = build_index(
+        read_entries(knowledge),
+        layout.INDEX,
+        knowledge,
+        knowledge_digest(knowledge, plan["files"].values()),
+        live=not sweep_point(),
+        take_over=False,
+        searched=not plan.get("lists_only"),  # By the plan, so that a first training indexes anew.
+    )
     say(f"knowledge: {built}")
