@@ -128,7 +128,8 @@ stages:
     cmd: relook stage evaluate
     meta: {pool: gpu}
     deps: [artifacts/plan/evaluate.json, artifacts/corpus/dev.jsonl, artifacts/corpus/test.jsonl,
-           artifacts/model, artifacts/control]
+           artifacts/model, artifacts/base, artifacts/student, artifacts/control]
+    params: [profile]
     outs: [artifacts/details.json, reports/metrics.json, artifacts/logs/evaluate.json]
     metrics: [reports/headline.json]
 

@@ -12,12 +12,18 @@ from relook.io import read_documents, read_json, write_json
 from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.settings import Settings
+from relook.training.dev_scores import with_dev_scores
 
 
 def main(settings: Settings) -> None:
     extractor = load_extractor(layout.MODEL)
     has_control = read_json(layout.CONTROL / "training.json")["trained"]
-    control = Extractor(load_model(layout.CONTROL)) if has_control else None
+    control = None
+    if has_control:
+        control = Extractor(with_dev_scores(load_model(layout.CONTROL), layout.CONTROL))
+    if not settings.lists_only:
+        first = layout.STUDENT if settings.profile == "fast" else layout.BASE
+        with_dev_scores(extractor.first, first)
     relations = bool(extractor.relation_labels)
     metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):

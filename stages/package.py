@@ -55,7 +55,7 @@ def main(settings: Settings) -> None:
         if manifest.precision != "fp32" and manifest.sample.sampler != "mc_dropout":
             from relook.training.quantisation.check import add_int8  # Slow to import.
 
-            add_int8(draft, train, dev, settings.tune)
+            add_int8(draft, train, dev, settings.tune, trained_in=first)
         if dev and (rules or settings.lists_only):  # Tuning knows nothing of these.
             found = entity_counts(dev, predict_corpus(load_extractor(draft), dev, "card"))
             manifest = read_model_manifest(draft)

@@ -21,12 +21,13 @@ def main(settings: Settings) -> dict[str, list[float]]:
         from relook.knowledge.folder import open_source
         from relook.models.families import load_teacher, new_model, save_model
         from relook.pipeline.resuming import resumable
-        from relook.training.base import dev_scores
+        from relook.training.dev_scores import with_dev_scores
         from relook.training.first_look import labelled
         from relook.training.fusion import fusion_examples, train_fusion
 
         corpus, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
-        base, names = load_teacher(layout.BASE), open_names(layout.NAMES, layout.PRIOR)
+        base = with_dev_scores(load_teacher(layout.BASE), layout.BASE)
+        names = open_names(layout.NAMES, layout.PRIOR)
         model = new_model(
             corpus,
             settings.encoder,
@@ -41,8 +42,6 @@ def main(settings: Settings) -> dict[str, list[float]]:
         examples = fusion_examples(extractor, taught, retrieved, settings)
         base.network.cpu()
         with resumable("train_fusion") as resume:
-            trained = train_fusion(
-                extractor, examples, dev, dev_scores(layout.BASE), settings, resume
-            )
+            trained = train_fusion(extractor, examples, dev, settings, resume)
             save_model(model, folder, trained.checkpoints[0].weights)
     return trained.curves

@@ -8,19 +8,21 @@ from relook.knowledge.folder import open_source
 from relook.models.families import load_model
 from relook.pipeline import layout
 from relook.settings import Settings
-from relook.training.base import dev_scores
+from relook.training.dev_scores import with_dev_scores
 from relook.training.precision import first_to_reach, precision_curve, thinned
 from relook.training.reranker import fit_evidence
 from relook.training.tuning import Tuner, best_trial, cheapest_trial
 
 
 def main(settings: Settings) -> None:
-    dev, base, limits = read_documents(layout.DEV), load_model(layout.BASE), settings.tune
+    dev, limits = read_documents(layout.DEV), settings.tune
+    base = with_dev_scores(load_model(layout.BASE), layout.BASE)
     names = open_names(layout.NAMES, layout.PRIOR, settings.knowledge.labels)
-    tuner = Tuner(Extractor(base, settings.sample, names), dev, limits, dev_scores(layout.BASE))
+    tuner = Tuner(Extractor(base, settings.sample, names), dev, limits)
     full_size, is_fast = tuner.first_alone, settings.profile == "fast"
     if is_fast:
-        tuner = Tuner(Extractor(load_model(layout.STUDENT), settings.sample, names), dev, limits)
+        student = with_dev_scores(load_model(layout.STUDENT), layout.STUDENT)
+        tuner = Tuner(Extractor(student, settings.sample, names), dev, limits)
     trials, source, evidence = tuner.without_look_ups(), None, None
     if read_json(layout.FUSION / "training.json")["examples"]:
         source = open_source(layout.INDEX) if settings.fusion.retrieval else None

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import lattice_of, loss_of, marked, proposal_of, steady
+from support import lattice_of, loss_of, marked, proposal_of, rows_of, steady
 
 from relook.document import Hit
 from relook.inference.extractor import Extractor
@@ -83,7 +83,8 @@ def test_training_starts_from_the_tags_shares_as_the_loss_weighs_them(tagger, pr
     settings = Settings(data={"train": "unread"}, encoder={"name": "unread"}, train=still)
     look = SecondLook(tagger, Source(), 1, settings.fusion)
     examples = [example(tagger, proposal, alpha=0.1)] * 10
-    train_fusion(Extractor(tagger, second=look), examples, [GOLD], proposal.first.scores, settings)
+    tagger.known = {rows_of(tagger, [GOLD.text])[0].key: proposal.first.scores}
+    train_fusion(Extractor(tagger, second=look), examples, [GOLD], settings)
     counts = 1 + np.array([2, 0, 0, 0, 11, 0, 0, 0, 10])
     assert tagger.network.head[-1].bias.softmax(0).tolist() == pytest.approx(counts / counts.sum())
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from relook.arrays import Floats, covered
+from relook.arrays import covered
 from relook.chunks import CHUNK_CHARACTERS, MAX_TEXT_CHARACTERS, in_chunks, overlapped, size_problem
 from relook.document import Document
 from relook.errors import RelookError
@@ -105,12 +105,9 @@ class Extractor:
         listed = self.names.find(tokens) if self.names else None
         return listed.marking(tokens) if listed else tokens, listed
 
-    def propose(
-        self, tokens: TokenBatch, listed: Listed | None = None, scores: Floats | None = None
-    ) -> Proposal:
-        """The first look. `scores` are its own, if they were kept."""
-        model = self.first
-        first = model.read(tokens) if scores is None else model.decode(scores, tokens.text_offset)
+    def propose(self, tokens: TokenBatch, listed: Listed | None = None) -> Proposal:
+        """The first look."""
+        model, first = self.first, self.first.read(tokens)
         spans = first.spans()
         if self.sample.sampler == "top_k":
             samples = sample_top_k(tokens, first, spans, self.sample.paths)

@@ -14,7 +14,7 @@ from relook.inference.reranker import Reranker
 from relook.io import read_json, replacing, to_json, write_json
 from relook.knowledge.folder import NAMES
 from relook.knowledge.names.table import holds_ids
-from relook.models.families import reading
+from relook.models.families import DEV_SCORES, reading
 from relook.settings import (
     Count,
     FusionSettings,
@@ -27,8 +27,6 @@ from relook.settings import (
 
 MODEL_FORMAT = 6
 PRIOR = "prior.json"
-# Beside a first look's weights in a workspace: its scores for dev, which later stages share.
-DEV_SCORES = "dev-scores.npy"
 _MANIFEST = "model.json"
 
 

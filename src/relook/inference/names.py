@@ -24,7 +24,8 @@ class Listed(NamedTuple):
     prior: Floats
 
     def marking(self, tokens: TokenBatch) -> TokenBatch:
-        return replace(tokens, names=token_features(*self, len(tokens)))
+        prior = self.prior.astype(float).round(4)  # As in a workspace's files, so as in training.
+        return replace(tokens, names=token_features(self.start, self.end, prior, len(tokens)))
 
     def candidates(self, first: Decoding) -> SpanTable:
         match, label = np.nonzero(self.prior[:, :-1] > _CANDIDATE_PRIOR)

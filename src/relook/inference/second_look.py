@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,15 +87,11 @@ class SecondLook:
         self, tokens: TokenBatch, asked: Sequence[Sequence[Question]], hits: Hits
     ) -> list[Answer]:
         rows = self.rows(tokens, [question for questions in asked for question in questions], hits)
-        keys = [(r.pieces.tobytes(), r.names.tobytes(), r.positions.tobytes()) for r in rows]
-        distinct = dict(zip(keys, rows, strict=True))
-        scores = dict(zip(distinct, self.model.score(list(distinct.values())), strict=True))
-        answers = []
-        for questions, first in zip(asked, offsets_of(list(map(len, asked))), strict=False):
-            own = keys[first : first + len(questions)]
-            pieces = sum(len(distinct[key]) for key in set(own))
-            answers.append(self._answer(questions, [scores[key] for key in own], pieces))
-        return answers
+        scores, edges = self.model.score_once(rows), offsets_of(list(map(len, asked)))
+        return [
+            self._answer(questions, scores[first:last], sum(map(len, rows[first:last])))
+            for questions, (first, last) in zip(asked, pairwise(edges), strict=True)
+        ]
 
     def _answer(
         self, questions: Sequence[Question], scores: Sequence[Floats], pieces: int

@@ -23,6 +23,7 @@ from relook.tokenization import token_kind
 
 Arithmetic = Literal["fp32", "bf16", "int8"]
 INT8_FILE, WEIGHTS_FILE = "encoder-int8.onnx", "model.safetensors"
+DEV_SCORES = "dev-scores.safetensors"  # Only in a workspace.
 _SHARED_MEMORY = "/dev/shm"  # Writable even in a read-only container.
 
 

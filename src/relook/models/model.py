@@ -5,7 +5,7 @@ an int8 export, so nothing here imports torch.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -51,6 +51,8 @@ class Model(ABC):
             word_starts=description.word_starts,
         )
         self.pass_size = PassSize()
+        # Windows that it need not read again, by their rows' keys.
+        self.known: Mapping[str, Floats] = {}
 
     @abstractmethod
     def decode(self, scores: Floats, text_offset: Ints) -> Decoding: ...
@@ -109,7 +111,8 @@ class Model(ABC):
     def read(self, tokens: TokenBatch) -> Decoding:
         """The windows' scores are joined and decoded once, so no window edge cuts an entity."""
         start, end, core_start, core_end = self.windows(tokens).T
-        scored = self.score(self.rows(tokens, start, end))
+        rows = self.rows(tokens, start, end)
+        scored = self.score_once(rows) if self.known else self.score(rows)
         scores = np.concatenate([np.empty((0, *self.score_shape), np.float32), *scored])
         if len(scores) > len(tokens):
             shift = offsets_of(end - start)[:-1] - start
@@ -119,6 +122,13 @@ class Model(ABC):
     def score(self, rows: Sequence[Row]) -> list[Floats]:
         """Each row's [tokens, ...]."""
         return self.pass_size.fitting(self.network.runtime, partial(self._score_in_passes, rows))
+
+    def score_once(self, rows: Sequence[Row]) -> list[Floats]:
+        """As `score`, for rows of windows. Those that are known or repeated cost nothing."""
+        keys = [row.key for row in rows]
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self.known}
+        scores = dict(zip(new, self.score(list(new.values())), strict=True))
+        return [scores[key] if key in scores else self.known[key] for key in keys]
 
     def _score_in_passes(self, rows: Sequence[Row], pieces: int) -> list[Floats]:
         # No result is waited for, so each batch is made while a GPU reads the one before.

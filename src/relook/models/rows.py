@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
 
@@ -51,6 +52,12 @@ class Row:
     def __len__(self) -> int:
         """What it costs to read, in pieces."""
         return len(self.pieces)
+
+    @property
+    def key(self) -> str:
+        """The same for rows that are the same."""
+        parts = (self.pieces.tobytes(), self.names.tobytes(), self.positions.tobytes())
+        return blake2b(b"|".join(parts), digest_size=16).hexdigest()
 
 
 @dataclass(slots=True)

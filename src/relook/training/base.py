@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from relook.arrays import Floats
 from relook.document import Document
-from relook.inference.folder import DEV_SCORES
 from relook.models.families import new_model, save_model
 from relook.settings import Settings
+from relook.training.dev_scores import save_dev_scores
 from relook.training.distillation import self_trained
 from relook.training.first_look import labelled, train_first_look
 from relook.training.matches import has_names, marked
@@ -48,9 +45,5 @@ def train_base(
         )
     model.network.load_state_dict(trained.checkpoints[0].weights)
     save_model(model, folder, trained.checkpoints[0].weights)
-    np.save(folder / DEV_SCORES, model.read(held_out.tokens).scores)
+    save_dev_scores(model, held_out.tokens, folder)
     return trained.curves
-
-
-def dev_scores(folder: Path) -> Floats:
-    return np.load(folder / DEV_SCORES)

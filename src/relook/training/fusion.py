@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from relook.arrays import Floats
 from relook.document import Document, Hit
 from relook.inference.extractor import Extractor
 from relook.inference.retrieval import Hits
@@ -82,14 +81,12 @@ def train_fusion(
     extractor: Extractor,
     examples: Sequence[Example],
     dev: Sequence[Document],
-    dev_scores: Floats,
     settings: Settings,
     resume: Path | None = None,
 ) -> Trained:
-    """`dev_scores` are the first look's."""
     assert extractor.second
     look, extractor = extractor.second, replace(extractor, blend=_BLEND_FOR_DEV)
-    proposal = extractor.propose(*extractor.mark([one.text for one in dev]), dev_scores)
+    proposal = extractor.propose(*extractor.mark([one.text for one in dev]))
     questions, tokens = extractor.ask(proposal), proposal.tokens
     model, hits = look.model, look.look_up(questions)
 

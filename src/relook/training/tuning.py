@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relook.arrays import Floats
 from relook.document import Document
 from relook.errors import warn
 from relook.inference.extractor import Extractor
@@ -42,15 +41,11 @@ class Trial:
 
 class Tuner:
     def __init__(
-        self,
-        extractor: Extractor,
-        dev: Sequence[Document],
-        settings: TuneSettings,
-        scores: Floats | None = None,
+        self, extractor: Extractor, dev: Sequence[Document], settings: TuneSettings
     ) -> None:
-        """`extractor` has only its first look and names. `scores` are that look's for dev."""
+        """`extractor` has only its first look and names."""
         self._extractor, self._dev, self._settings = extractor, dev, settings
-        self._proposal = extractor.propose(*extractor.mark([one.text for one in dev]), scores)
+        self._proposal = extractor.propose(*extractor.mark([one.text for one in dev]))
         self._gold = exact_spans(dev, self._proposal.tokens, extractor.first.labels)
         self._wanted = sum(len(entity_items(document)) for document in dev)
         self.first_alone = self._decoded(extractor, self._proposal.spans)

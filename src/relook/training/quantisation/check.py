@@ -19,6 +19,7 @@ from relook.models.rows import Row
 from relook.progress import say
 from relook.settings import TuneSettings
 from relook.tokenization import TokenBatch
+from relook.training.dev_scores import with_dev_scores
 from relook.training.quantisation.export import export_int8
 
 MAX_F1_DROP = 0.003
@@ -41,11 +42,19 @@ class _OnDev(NamedTuple):
 
 
 def add_int8(
-    folder: Path, train: Sequence[Document], dev: Sequence[Document], limits: TuneSettings
+    folder: Path,
+    train: Sequence[Document],
+    dev: Sequence[Document],
+    limits: TuneSettings,
+    *,
+    trained_in: Path | None = None,
 ) -> None:
     """The rounding is fitted to training texts, so that dev is a fair check of it."""
-    manifest, before = read_model_manifest(folder), _measure(load_extractor(folder, "fp32"), dev)
-    check = None
+    manifest, exact = read_model_manifest(folder), load_extractor(folder, "fp32")
+    if trained_in:
+        with_dev_scores(exact.first, trained_in)
+    before, check = _measure(exact, dev), None
+    del exact  # The export needs its memory.
     for seed in range(_ATTEMPTS):
         try:
             _export(folder, train, seed)
