@@ -159,6 +159,22 @@ def test_with_a_sheet_for_each_type_its_name_is_the_type(file):
     assert entries(file(workbook({"Town": sheets["Town"]}))) == [("Ashvale", "1", "")]
 
 
+def test_a_teams_workbook_keeps_its_ids_and_types(file):
+    sheets = {
+        "餐厅": [["序号", "门店编号", "餐厅名称", "类别"], [1, "S01", "雾港楼", "老字号"]],
+        "地区": [["菜系", "商圈"], ["川菜", "青岚"], ["粤菜", ""]],
+        "Amenity": [["Name"], ["terrace"]],
+        "Extra": [["Name", "Seats"], ["雾港楼", 40]],
+    }
+    assert entries(file(workbook(sheets))) == [
+        ("雾港楼", "S01", "type 老字号; Seats 40"),
+        ("川菜", None, "type 菜系"),
+        ("青岚", None, "type 商圈"),
+        ("粤菜", None, "type 菜系"),
+        ("terrace", None, "type Amenity"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "titles"),
     [

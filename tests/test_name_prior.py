@@ -11,7 +11,7 @@ from test_names import WORDS, table_of
 from relook.errors import RelookError
 from relook.inference.name_prior import NamePrior, match_features, token_features
 from relook.knowledge.entries import Entry
-from relook.knowledge.names.matcher import NameSet
+from relook.knowledge.names.matcher import matcher_of
 from relook.training.name_prior import fit_prior
 
 LABELS = ["DRUG", "TOWN"]
@@ -98,8 +98,9 @@ def test_a_saved_prior_predicts_the_same_and_a_damaged_one_is_named(table, prior
 def test_features_of_a_match():
     names = ["New York", "York", "York Road Inn", "taco"]
     tokens = WORDS.split(["new york Road Inn", "Tacos taco"])
-    matches = NameSet(names).match(tokens)
-    flags = match_features(tokens, matches, [(name,) for name in names], matches.name)
+    matcher = matcher_of(names)
+    matches, spellings = matcher.match(tokens), [(names[n],) for n in matcher.find(names).argsort()]
+    flags = match_features(tokens, matches, spellings, matches.name)
     assert flags.astype(int).tolist() == [
         [0, 1, 0, 0, 0],
         [1, 0, 0, 0, 0],

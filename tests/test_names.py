@@ -9,7 +9,7 @@ import pytest
 from relook.errors import RelookError
 from relook.knowledge.entries import Entry
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.matcher import NO_NAME, NameSet, whole_words
+from relook.knowledge.names.matcher import NO_NAME, matcher_of, whole_words
 from relook.knowledge.names.table import NameTable, NameTableWriter
 from relook.tokenization import Splitter
 
@@ -60,8 +60,8 @@ def matched(matcher, *texts):
     ],
 )
 def test_spellings_of_one_name_match(name, written):
-    assert matched(NameSet([name]), f"( {written} )") == [written]
-    assert NameSet(["other", name]).find([written, "none", ""]).tolist() == [1, NO_NAME, NO_NAME]
+    assert matched(matcher_of([name]), f"( {written} )") == [written]
+    assert matcher_of([name]).find([written, "none", ""]).tolist() == [0, NO_NAME, NO_NAME]
 
 
 @pytest.mark.parametrize(
@@ -81,16 +81,16 @@ def test_spellings_of_one_name_match(name, written):
     ],
 )
 def test_other_words_do_not_match(name, written):
-    assert matched(NameSet([name]), written) == []
+    assert matched(matcher_of([name]), written) == []
 
 
 def test_matches_overlap_but_keep_to_their_text_and_leave_possessives_out():
-    names = NameSet(["New York", "York", "New York Times", "Anna"])
+    names = matcher_of(["New York", "York", "New York Times", "Anna"])
     assert matched(names, "'New York Times'", "new", "", "york, Anna's") == [
         *("New York", "New York Times", "York", "york", "Anna")
     ]
-    assert matched(names) == matched(NameSet([]), "York") == []
-    assert matched(NameSet(["京"], shortest=1), "北京") == ["京"]
+    assert matched(names) == matched(matcher_of([]), "York") == []
+    assert matched(matcher_of(["京"], shortest=1), "北京") == ["京"]
 
 
 def test_a_model_that_reads_characters_matches_whole_words_and_numbers(tmp_path):
@@ -102,7 +102,9 @@ def test_a_model_that_reads_characters_matches_whole_words_and_numbers(tmp_path)
 
 def plainly_matched(names, tokens, shortest):
     words = whole_words(tokens)[1]
-    numbers = {name_key(name): n for n, name in reversed(list(enumerate(names)))}
+    found = matcher_of(names).find(names)
+    numbers = dict(zip(map(name_key, names), found, strict=True))
+    assert len(set(found)) == len(numbers)
     for start in range(len(tokens)):
         text = tokens.texts[tokens.text[start]]
         for end in range(start + 1, tokens.text_offset[tokens.text[start] + 1] + 1):
@@ -131,7 +133,7 @@ def test_matcher_agrees_with_a_plain_search(seed):
     names += [name + "y" for name in names[::2]]
     tokens = Splitter(kind=("words", "characters", "tokens")[seed % 3]).split(texts)
     shortest = 1 + seed % 2
-    matches = NameSet(names, shortest).match(tokens)
+    matches = matcher_of(names, shortest).match(tokens)
     expected = list(plainly_matched(names, tokens, shortest))
     assert expected
     assert list(zip(matches.start, matches.end, matches.name, strict=True)) == expected
@@ -140,7 +142,7 @@ def test_matcher_agrees_with_a_plain_search(seed):
 def test_table_gives_each_entry_of_a_name(tmp_path):
     table = table_of(ENTRIES, tmp_path)
     assert matched(table, "maccas, 岑望舒 and iron") == ["maccas", "岑望舒"]
-    chain, singer, ashvale = map(table.entries, table.find(["mcdonalds", "岑望舒", "ashvale"]))
+    chain, singer, ashvale = table.named(["mcdonalds", "岑望舒", "ashvale"])
     assert [(e.title, e.id, e.types) for e in chain] == [("McDonald's", "C1", ["Chain"])]
     assert "burgers" in chain[0].terms
     assert "maccas" not in chain[0].terms
@@ -155,7 +157,7 @@ def test_large_and_empty_tables(tmp_path):
     names = [f"item {n} of many" for n in range(25_000)]
     table = table_of((Entry(name, []) for name in names), tmp_path / "large")
     assert matched(table, *names[::97]) == names[::97]
-    assert [table.entries(n)[0].title for n in table.find(names[::97])] == names[::97]
+    assert [entry.title for [entry] in table.named(names[::97])] == names[::97]
     assert matched(table_of([], tmp_path / "empty"), "item 1") == []
 
 
@@ -182,4 +184,4 @@ def test_an_overwritten_record_is_named(tmp_path):
     file.write_bytes(b"?" * file.stat().st_size)
     table = NameTable(tmp_path)
     with pytest.raises(RelookError, match=r"entries\.jsonl: the name table is damaged"):
-        table.entries(table.find(["Maccas"])[0])
+        table.named(["Maccas"])

@@ -104,15 +104,17 @@ def swap(
     folder, files = model_folder(model), [path for path in sources or [] if not path.is_dir()]
     if len(sources or []) > max(len(files), 1):
         raise RelookError("an index cannot be joined with other sources. Name the files instead.")
+    if out.exists():
+        raise RelookError(f"{out} exists. Choose a new folder.")
     check_sums(folder, manifest := read_model_manifest(folder))
     own = read_settings(layout.PARAMS).knowledge if layout.GRAPH.is_file() else KnowledgeSettings()
     labels = own.labels | dict(_type_and_label(pair) for pair in label or [])
+    new_rules = read_rules(rules, encoding, "--encoding") if rules else None
     with TemporaryDirectory() as scratch:
         index = Path(scratch, "index") if files else sources[0] if sources else None
         if index and files:
             settings = _settings(files, encoding=encoding, format=kind, columns=own.columns)
             print(build_index(read_entries(settings, "--{}"), index, searched=manifest.looks_up))
-        new_rules = read_rules(rules, encoding, "--encoding") if rules else None
         swap_knowledge(
             folder, out, index, new_rules, labels if sources or label else {}, follow=follow
         )

@@ -10,7 +10,6 @@ import regex
 from relook.document import Document, Entity
 from relook.inference.abbreviations import abbreviations, long_forms
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.matcher import NO_NAME
 from relook.knowledge.names.nearest import grams
 from relook.knowledge.names.table import NameEntry, NameTable
 from relook.knowledge.terms import fold, search_terms
@@ -119,13 +118,12 @@ class Linker:
             self._listed = {}
         listed, wanted = self._listed, dict.fromkeys(mentions)
         if new := [mention for mention in wanted if mention not in listed]:
-            names = self.table.find([text for _, text in new]).tolist()
-            for (label, text), name in zip(new, names, strict=True):
+            named = self.table.named([text for _, text in new])
+            for (label, text), entries in zip(new, named, strict=True):
                 id = self._trained.get((label, name_key(text)))
                 if id and (entry := self._with_id(id, label, text)):
                     listed[label, text] = [entry]
                 else:
-                    entries = [] if name == NO_NAME else self.table.entries(name)
                     suited = {e.id: e for e in reversed(entries) if self._suits(e, label)}
                     if len(suited) > 1 and None in suited:  # A list without ids may repeat a name.
                         del suited[None]
@@ -136,8 +134,7 @@ class Linker:
         """Of several tables' rows with one number: the one of that name, or else of that type."""
         entries = self.table.with_id(id)
         if len(entries) > 1:
-            [name] = self.table.find([text]).tolist()
-            named = [] if name == NO_NAME else [e for e in self.table.entries(name) if e.id == id]
+            named = [entry for entry in self.table.named([text])[0] if entry.id == id]
             entries = named[:1] or [entry for entry in entries if self._suits(entry, label)]
         return entries[0] if len(entries) == 1 else None
 

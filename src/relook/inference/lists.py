@@ -17,7 +17,6 @@ from relook.document import Document, Hit
 from relook.errors import RelookError
 from relook.inference.abbreviations import abbreviations
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.matcher import NO_NAME
 from relook.knowledge.names.table import UNTYPED, NameEntry, NameTable
 from relook.models.families import reading
 from relook.models.schema import Schema
@@ -53,9 +52,8 @@ class ListedTypes(Section):
         """A type that differs only in case from one of `labels` is spelt as that label."""
         spelt = {label.casefold(): label for label in labels}
         types: dict[str, str] = {}
-        for kinds in table.types():
-            for kind in kinds or [UNTYPED]:
-                types.setdefault(kind.casefold(), spelt.get(kind.casefold(), kind))
+        for kind in dict.fromkeys(table.types()):
+            types.setdefault(kind.casefold(), spelt.get(kind.casefold(), kind))
         return cls(units=units, types=sorted(types.values()))
 
     @classmethod
@@ -119,9 +117,9 @@ class Lists:
     def named(self, texts: Sequence[str]) -> dict[str, list[Hit]]:
         """The entries of each text that is a listed name."""
         return {
-            text: [Hit(e.title, ", ".join(e.types), 1.0) for e in self.table.entries(name)]
-            for text, name in zip(texts, self.table.find(texts).tolist(), strict=True)
-            if name != NO_NAME
+            text: [Hit(e.title, ", ".join(e.types), 1.0) for e in entries]
+            for text, entries in zip(texts, self.table.named(texts), strict=True)
+            if entries
         }
 
     def _chosen(self, spans: SpanTable) -> SpanTable:

@@ -12,7 +12,8 @@ from relook.arrays import Flags, Floats, Ints, ranges
 from relook.errors import RelookError
 from relook.io import read_json, to_json
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.table import Matches, NameEntry, NameTable
+from relook.knowledge.names.matcher import Matches
+from relook.knowledge.names.table import NameEntry, NameTable
 from relook.tokenization import TokenBatch
 
 BIAS = "bias"

@@ -39,8 +39,6 @@ def swap_knowledge(
             raise RelookError(f"{index} has no table of names. Give the knowledge files instead.")
     if follow and not (index and read_manifest(index).alias):
         raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
-    if out.exists():
-        raise RelookError(f"{out} exists. Choose a new folder.")
     # The scores were those of the old knowledge and rules.
     card = {key: value for key, value in manifest.card.items() if key != "dev"}
     manifest = manifest.model_copy(update={"card": card})

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import regex
 
-from relook.arrays import Ints, ranges
+from relook.arrays import Ints
 from relook.errors import RelookError
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.matcher import NameSet, whole_words
+from relook.knowledge.names.matcher import matcher_of, whole_words
 from relook.tokenization import TokenBatch
 
 # What one pattern may spend on a batch. A sound one that matches every token stays within it.
@@ -63,33 +63,27 @@ class Rules:
             for number, rule in enumerate(rules)
             if rule.pattern
         ]
-        self._names = [rule.name for rule in rules if rule.name]
-        self._set = NameSet(self._names, shortest=1)
-        # The set gives the first of several names alike, so the rules are sorted by that one.
-        first = self._set.find(self._names)
-        order = np.argsort(first, kind="stable")
-        self._first = first[order]
-        self._named = np.flatnonzero([bool(rule.name) for rule in rules])[order]
+        self._named: dict[str, list[int]] = {}
+        for number, rule in enumerate(rules):
+            if rule.name:
+                self._named.setdefault(name_key(rule.name), []).append(number)
+        self._matcher = matcher_of([rule.name for rule in rules if rule.name], shortest=1)
 
     def match(self, tokens: TokenBatch) -> RuleMatches:
         """Every match on whole tokens. Only those of one pattern never overlap each other."""
         words, edges = whole_words(tokens, long_ones=True)
-        found = np.array(list(self._pattern_matches(words)), np.int64).reshape(-1, 3).T
-        if self._names:
-            found = np.hstack([self._name_matches(words), found])
-        start, end, rule = found[:, np.lexsort(found[::-1])]
+        found = sorted([*self._name_matches(words), *self._pattern_matches(words)])
+        start, end, rule = np.array(found, np.int64).reshape(-1, 3).T
         return RuleMatches(edges[start], edges[end], rule)
 
-    def _name_matches(self, tokens: TokenBatch) -> Ints:
-        found = self._set.match(tokens)
-        # The set also finds plurals, but a rule for "Adam" must not hold for "Adams".
-        pairs = zip(tokens.strings(found.start, found.end), found.name.tolist(), strict=True)
-        same = [s[-1] not in "sS" or name_key(s) == name_key(self._names[n]) for s, n in pairs]
-        kept = np.flatnonzero(same)
-        first = np.searchsorted(self._first, found.name[kept], "left")
-        last = np.searchsorted(self._first, found.name[kept], "right")
-        kept = np.repeat(kept, last - first)
-        return np.stack([found.start[kept], found.end[kept], self._named[ranges(first, last)]])
+    def _name_matches(self, tokens: TokenBatch) -> Iterator[tuple[int, int, int]]:
+        """The matcher also finds plurals, but a rule for "Adam" must not hold for "Adams"."""
+        if not self._named:
+            return
+        found = self._matcher.match(tokens)
+        written = tokens.strings(found.start, found.end)
+        for start, end, text in zip(found.start.tolist(), found.end.tolist(), written, strict=True):
+            yield from ((start, end, number) for number in self._named.get(name_key(text), ()))
 
     def _pattern_matches(self, tokens: TokenBatch) -> Iterator[tuple[int, int, int]]:
         if not self._patterns:

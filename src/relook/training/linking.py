@@ -7,7 +7,6 @@ from dataclasses import replace
 from relook.document import Document, Entity
 from relook.inference.linking import NEARLY_CERTAIN, Linker, LinkState, default_state
 from relook.knowledge.names.keys import name_key
-from relook.knowledge.names.matcher import NO_NAME
 from relook.knowledge.names.table import NameTable
 from relook.metrics import same_id
 
@@ -34,10 +33,8 @@ def _with_prefixes(table: NameTable, mentions: list[Entity]) -> list[Entity]:
     given = list(dict.fromkeys((one.text, one.id) for one in mentions if one.id))
     prefixes = Counter(
         str(entry.id).removesuffix(id)
-        for (_, id), name in zip(
-            given, table.find([text for text, _ in given]).tolist(), strict=True
-        )
-        for entry in (table.entries(name) if name != NO_NAME else ())
+        for (_, id), entries in zip(given, table.named([text for text, _ in given]), strict=True)
+        for entry in entries
         if same_id(entry.id, id)
     )
     written = {
@@ -66,10 +63,10 @@ def _training_links(mentions: list[Entity]) -> dict[str, dict[str, str]]:
 def _suiting_types(table: NameTable, mentions: list[Entity]) -> dict[str, list[str]]:
     """A type suits each label that a fair share of its mentioned names have."""
     distinct = list(dict.fromkeys((one.label, one.text, one.id) for one in mentions))
-    names = table.find([text for _, text, _ in distinct]).tolist()
+    named = table.named([text for _, text, _ in distinct])
     labels_of: dict[str, Counter[str]] = defaultdict(Counter)
-    for (label, _, id), name in zip(distinct, names, strict=True):
-        entries = table.with_id(id) if id else [] if name == NO_NAME else table.entries(name)
+    for (label, _, id), namesakes in zip(distinct, named, strict=True):
+        entries = table.with_id(id) if id else namesakes
         kinds = [{kind.casefold() for kind in entry.types} for entry in entries]
         # Of namesakes, only what they share is known to be meant.
         for kind in set.intersection(*kinds) if kinds else ():

@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from relook.arrays import Floats, Ints
 from relook.inference.name_prior import BIAS, MATCH_FEATURES, NamePrior, describe, match_features
-from relook.knowledge.names.table import Matches, NameTable
+from relook.knowledge.names.matcher import Matches
+from relook.knowledge.names.table import NameTable
 from relook.tokenization import TokenBatch
 
 _FOLDS = 4

@@ -117,25 +117,11 @@ class Matcher:
         return name
 
 
-class NameSet:
-    """Names in memory. A name's number is its place in `names`; of several alike, the first's.
-
-    `shortest` is the fewest characters that a match may have.
-    """
-
-    def __init__(self, names: Sequence[str], shortest: int = 2) -> None:
-        keys, beginnings = Keys(names), empty_filter(len(names))
-        add_beginnings(beginnings, keys)
-        hashes, first = np.unique(keys.whole(), return_index=True)
-        self._matcher = Matcher(hashes, beginnings, shortest)
-        self._given = np.append(first, NO_NAME)
-
-    def find(self, strings: Sequence[str]) -> Ints:
-        return self._given[self._matcher.find(strings)]
-
-    def match(self, tokens: TokenBatch) -> Matches:
-        found = self._matcher.match(tokens)
-        return Matches(found.start, found.end, self._given[found.name])
+def matcher_of(names: Sequence[str], shortest: int = 2) -> Matcher:
+    """For a few names, in memory. `shortest` is the fewest characters that a match may have."""
+    keys, beginnings = Keys(names), empty_filter(len(names))
+    add_beginnings(beginnings, keys)
+    return Matcher(np.unique(keys.whole()), beginnings, shortest)
 
 
 def whole_words(tokens: TokenBatch, *, long_ones: bool = False) -> tuple[TokenBatch, Ints]:

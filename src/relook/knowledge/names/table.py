@@ -1,6 +1,6 @@
 """The name table: every title and alias of the knowledge, with a short record of each entry."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import compress, groupby
 from operator import itemgetter
@@ -18,8 +18,8 @@ from relook.io import read_json, write_json
 from relook.knowledge.entries import Entry
 from relook.knowledge.names.keys import Hashes, Keys
 from relook.knowledge.names.matcher import (
+    NO_NAME,
     Matcher,
-    Matches,
     add_beginnings,
     empty_filter,
     shrunk_filter,
@@ -27,8 +27,6 @@ from relook.knowledge.names.matcher import (
 from relook.knowledge.names.nearest import LinkIndex, LinkIndexWriter
 from relook.knowledge.names.storage import DAMAGE, OpenArray, OpenFile, damaged, mapped
 from relook.knowledge.terms import search_terms
-
-__all__ = ["Matches", "NameEntry", "NameTable", "NameTableWriter"]
 
 NAMES_FORMAT = 1
 UNTYPED = "Entity"  # The type of an entry that has none.
@@ -134,10 +132,16 @@ class NameTable(Matcher):
             end += 1
         return self._read(int(name), end)
 
-    def types(self) -> Iterator[list[str]]:
-        """Those of each entry."""
+    def named(self, strings: Sequence[str]) -> list[list[NameEntry]]:
+        """The entries whose name each string is."""
+        names = self.find(strings).tolist()
+        return [[] if name == NO_NAME else self.entries(name) for name in names]
+
+    def types(self) -> Iterator[str]:
+        """Those of every entry, with repeats."""
         with self._entries.path.open("rb") as records:
-            yield from (from_json(record, cache_strings=False)[2] for record in records)
+            for record in records:
+                yield from from_json(record, cache_strings=False)[2] or [UNTYPED]
 
     def some_titles(self, count: int) -> list[str]:
         return list(dict.fromkeys(e.title for e in self._read(0, min(count, len(self._hashes)))))
@@ -173,12 +177,11 @@ def holds_ids(folder: Path) -> bool:
 def warn_of_missing_types(table: NameTable, told: Iterable[str]) -> None:
     """No error, since knowledge that is swapped in later may have them."""
     missing, found = {kind.casefold(): kind for kind in told}, dict[str, None]()
-    for kinds in table.types():
+    for kind in table.types():
         if not missing:
             return
-        for kind in kinds or [UNTYPED]:
-            missing.pop(kind.casefold(), None)
-            found[kind] = None
+        missing.pop(kind.casefold(), None)
+        found[kind] = None
     for kind in missing.values():
         some = ", ".join(get_close_matches(kind, found, n=10, cutoff=0)) or "none"
         warn(

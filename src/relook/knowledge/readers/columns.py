@@ -97,7 +97,9 @@ def find_columns(
         roles = ["fact" if role == settled else role for role in roles]
     roles = [given.get(number, role) for number, role in enumerate(roles)]
     if "id" not in roles:
-        codes = (n for n, role in enumerate(roles) if role == "fact" and _is_code(header[n], n))
+        first = next(n for n, role in enumerate(roles) if role not in ("row number", "no heading"))
+        facts = (n for n, role in enumerate(roles) if role == "fact")
+        codes = (n for n in facts if _is_code(header[n], leads=n == first))
         if (code := next((n for n in codes if _identifies(below, n, name)), None)) is not None:
             roles[code] = "id"
     names = column(below, name)
@@ -124,10 +126,10 @@ def _role(heading: str, owner: str) -> str:
     return "fact" if found in (None, "name") else str(found)
 
 
-def _is_code(heading: str, number: int) -> bool:
+def _is_code(heading: str, *, leads: bool) -> bool:
     """`City id` may be another table's id, unless it leads the row."""
     (whose, ending), words = vocabulary.compound(heading), vocabulary.plain(heading)
-    if number == 0:
+    if leads:
         return ending == "id" or words in ("code", "key", "sku", "item", "代码")
     return ending == "id" and words.endswith("id") and not vocabulary.is_kind(whose)
 

@@ -150,10 +150,12 @@ def _sheet_parts(path: Path, settings: KnowledgeSettings, setting: str) -> Itera
     if not sheets:
         raise RelookError(f"{path}: no sheet holds names. Add some, or leave the file out.")
     parts = [(table.sheet, _table_part(table, settings, setting)) for table in sheets]
-    # With a sheet for each type, no column says it. Beside sheets that do, one may just add facts.
+    # With a sheet for each type, no column says it. Beside sheets that do, one may just add facts,
+    # unless it has nothing but names.
     by_sheet = len(parts) > 1 and all(_lacks_types(part) for _, part in parts)
     for sheet, part in parts:
-        is_type = by_sheet and _TYPE_NAME.fullmatch(sheet)
+        is_bare = len(parts) > 1 and all(c.role == "name" for c in part.columns if c.heading)
+        is_type = (by_sheet or (is_bare and _lacks_types(part))) and _TYPE_NAME.fullmatch(sheet)
         yield _of_type(part, sheet.strip()) if is_type else part
 
 

@@ -84,7 +84,7 @@ def _is_likely_header(row: Cells, below: Sequence[Cells]) -> bool:
     if _is_ragged(row, below):
         return True
     if len(known) == 2:
-        return all(known) or (name is not None and known[1]) or any(map(vocabulary.role, row))
+        return known[0] or (name is not None and known[1]) or any(map(vocabulary.role, row))
     is_capital = all(cell[0].isupper() for cell in row if cell)
     if len(known) == 3 and not is_capital and name is None:
         return (known[0] and sum(known) > 1) or _never_repeats(below)
