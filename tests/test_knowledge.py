@@ -127,9 +127,9 @@ def test_queries_are_literal_and_a_title_finds_itself_first(cli, tmp_path):
         "--out",
         tmp_path / "index",
     )
-    for subject in read_lines_of_json(CASES / "knowledge/query_syntax_titles.expected.jsonl"):
-        hits = cli("knowledge", "search", tmp_path / "index", subject["title"]).records
-        assert hits[0]["title"] == subject["title"]
+    for entry in read_lines_of_json(CASES / "knowledge/query_syntax_titles.expected.jsonl"):
+        hits = cli("knowledge", "search", tmp_path / "index", entry["title"]).records
+        assert hits[0]["title"] == entry["title"]
         assert [hit["score"] for hit in hits] == sorted(
             (hit["score"] for hit in hits), reverse=True
         )
@@ -166,13 +166,13 @@ def test_titles_then_aliases_then_bm25(tmp_path, query, titles):
 
 
 def test_a_search_by_name_finds_nothing_that_is_only_similar(tmp_path):
-    subjects = [Entry("Ash Road", []), Entry("Ashvale", [("alias", "ash")]), Entry("Ash", [])]
-    build_index(subjects, tmp_path / "index")
+    entries = [Entry("Ash Road", []), Entry("Ashvale", [("alias", "ash")]), Entry("Ash", [])]
+    build_index(entries, tmp_path / "index")
     found = open_source(tmp_path / "index").search(["Ash", "Road"], 9, by_name=True)
     assert [[hit.title for hit in hits] for hits in found] == [["Ash", "Ashvale"], []]
 
 
-def test_types_and_descriptions_lead_a_subjects_text():
+def test_types_and_descriptions_lead_an_entrys_text():
     facts = [("code", "17"), ("description", "by the sea"), ("type", "town"), ("type", "port")]
     assert Entry("Ashvale", facts).text == "type town, port; description by the sea; code 17"
 
@@ -182,6 +182,15 @@ def test_a_failed_build_leaves_the_old_index(cli, file, tmp_path):
     cli("knowledge", "index", file(FORMS["tsv"]), "--out", out)
     assert cli("knowledge", "index", CASES / "knowledge/unclosed_quote.csv", "--out", out).code == 1
     assert cli("knowledge", "search", out, "Feld").records[0]["text"] == "born in Ashvale"
+
+
+def test_an_index_of_names_alone_says_so_and_can_be_built_again(cli, file, tmp_path):
+    out = tmp_path / "index"
+    built = build_index([Entry("Ash", []), Entry("Feld", [])], out, searched=False)
+    assert str(built) == "2 entries"
+    assert "holds only the names" in cli("knowledge", "search", out, "Feld").err
+    cli("knowledge", "index", file(FORMS["tsv"]), "--out", out)
+    assert cli("knowledge", "search", out, "Feld").records[0]["title"] == "Feld"
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "index.json"])
