@@ -247,6 +247,21 @@ def test_a_run_leaves_the_alias_and_the_indices_of_others(cli, file, source, wor
     assert workspaces.clean("ours", city, live) == {"ship", "town", "capital"}
 
 
+@pytest.mark.parametrize("source", ["opensearch"], indirect=True)
+def test_a_copy_of_a_workspace_leaves_the_alias_and_a_moved_one_keeps_it(workspaces, tmp_path):
+    workspaces.run("ours", "port")
+    shutil.copytree(tmp_path / "ours", tmp_path / "copy")
+    workspaces.run("copy", "port")
+    assert "stays with" in workspaces.run("copy", "ship").err
+    assert workspaces.live() == {"port"}
+    (tmp_path / "ours").rename(tmp_path / "moved")
+    workspaces.run("moved", "town")
+    assert (workspaces.live(), workspaces.clean("copy")) == ({"town"}, {"port", "ship", "town"})
+    workspaces.run("moved", "ship")  # The index that the copy built.
+    workspaces.run("copy", "city")
+    assert workspaces.live() == {"ship"}
+
+
 @pytest.mark.parametrize("source", ["elasticsearch"], indirect=True)
 def test_an_undone_edit_is_served_and_the_later_index_is_kept(workspaces):
     for kind in ("port", "ship", "port"):

@@ -3,17 +3,19 @@
 A build fills ALIAS-DIGEST-RANDOM. Only when that is whole does it get the name ALIAS-DIGEST,
 which models search, and the alias itself. So nobody ever searches half an index.
 
-Workspaces may share an alias, and nothing on the server says whose an index is. So each goes by
-the name in its own index folder: it moves the alias only from there, and removes only the indices
-that this one has replaced.
+Workspaces may share an alias. Each goes by the name in its own index folder: it moves the alias
+only from there, and removes only the indices that this one has replaced. A copy of a workspace has
+the same name in its folder, so an index also notes which workspace promoted it.
 """
 
+import hashlib
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from relook.errors import RelookError, warn
@@ -24,14 +26,14 @@ from relook.knowledge.source import SourceError
 from relook.settings import SourceSettings
 
 _LONGEST_BUILD_SECONDS = 24 * 3600
-_COUNT, _REPLACED = "relook_subjects", "replaced"
+_COUNT, _REPLACED, _OWNER = "relook_subjects", "replaced", "owner"
 
 
 @dataclass(frozen=True)
 class Build:
     index: str
     aliases: set[str]
-    # When it started. Once it has ended, its count of entries and the names that it has replaced.
+    # When it started. Once it has ended, its entry count, its owner and what it has replaced.
     meta: dict[str, Any]
 
     @property
@@ -45,6 +47,10 @@ class Build:
     @property
     def replaced(self) -> set[str]:
         return set(self.meta.get(_REPLACED, []))
+
+    @property
+    def is_anothers(self) -> bool:
+        return _OWNER in self.meta and set(self.meta[_OWNER]).isdisjoint(_this_workspace())
 
 
 class Indices:
@@ -75,18 +81,25 @@ class Indices:
     def promote(self, name: str, previous: str | None, *, take_over: bool) -> None:
         """Put a published index in the place of `previous`, which includes the alias if it has it.
 
-        From any other index, the alias is taken only with `take_over`.
+        From any other index, or another workspace's, the alias is taken only with `take_over`.
         """
         builds, new = self.builds(), self._existing(name)
-        if old := next((b for b in builds if previous in b.aliases and b.index != new.index), None):
+        rest = [build for build in builds if build.index != new.index]
+        old = next((b for b in rest if previous in b.aliases and not b.is_anothers), None)
+        live = [build for build in rest if self._alias in build.aliases]
+        others = [] if take_over else [build.name for build in live if build is not old]
+        meta = dict(new.meta)
+        if old:
             replaced = {old.name, *old.replaced, *new.replaced} & {build.name for build in builds}
-            self._write_meta(new.index, {**new.meta, _REPLACED: sorted(replaced - {name})})
-        live = [b for b in builds if self._alias in b.aliases and b.index != new.index]
-        if not take_over and (others := [b.name for b in live if b.name != previous]):
+            meta[_REPLACED] = sorted(replaced - {name})
+        if take_over or not new.is_anothers or not (others or self._alias in new.aliases):
+            meta[_OWNER] = _this_workspace()
+        self._write_meta(new.index, meta)
+        if others:
             warn(
                 f"the alias {self._alias} stays with {others[0]}, which is newer or another "
                 f"workspace's. Your model searches {name}. To have an alias of your own, change "
-                "knowledge.index. To take this one, run `relook knowledge index` on your files."
+                "knowledge.index. To take this one, run `relook knowledge index` here."
             )
             return
         self._change_aliases(
@@ -173,6 +186,12 @@ class Indices:
         """All in one step."""
         update = self._builder.client.indices.update_aliases
         self._builder.ask(partial(update, body={"actions": list(actions)}))
+
+
+def _this_workspace() -> list[str]:
+    """Two marks of the current folder. A move keeps one, a restore the other, a copy neither."""
+    marks = (bytes(Path.cwd()), b"%d" % Path.cwd().stat().st_ino)
+    return [hashlib.sha256(mark).hexdigest()[:16] for mark in marks]
 
 
 def _build_of(index: str, found: dict[str, Any]) -> Build:
