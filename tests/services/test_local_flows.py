@@ -84,12 +84,20 @@ def test_a_killed_sweep_changes_nothing(tmp_path, prefect_server):
     assert files(folder) == before
 
 
-def test_sigterm_ends_a_flow_with_its_stage_and_its_temporary_server(tmp_path):
+def test_sigterm_ends_a_flow_with_its_stage_and_its_temporary_server(tmp_path, capfd):
     folder = toy_workspace(tmp_path / "toy", tmp_path / "store", seed=ENDLESS_SEED)
     with in_mid_stage(folder, "run") as processes:
         processes[0].terminate()
         await_end(processes)
         assert processes[0].wait() != 0
+    (tmp_path / "pid").unlink()
+    capfd.readouterr()
+    with in_mid_stage(folder, "sweep", "train.epochs=1,2") as processes:
+        (server,) = (process for process in processes if "uvicorn" in process.cmdline())
+        kill([server])  # A signal to the whole group may end it first.
+        processes[0].terminate()
+        await_end(processes)
+    assert "Prefect's server could not be told" in capfd.readouterr().err
 
 
 def test_the_scripts_prefect_answers_neither_strangers_nor_other_sites(prefect_server):

@@ -2,13 +2,15 @@
 
 import os
 import runpy
+import threading
+import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from relook.cli.workspaces import exit_on_signals
-from relook.errors import RelookError
+from relook.errors import RelookError, warn
 from relook.io import to_json
 from relook.pipeline import layout
 from relook.pipeline.params import parse_grid
@@ -29,6 +31,7 @@ _ENVIRONMENT = {
     "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",
     "PREFECT_WORKER_QUERY_SECONDS": "3",
 }
+_SECONDS_TO_REPORT = 10
 
 
 @app.callback()
@@ -91,8 +94,24 @@ def worker(
 def _run_flow(name: str, local: bool, **parameters: Any) -> Any:
     os.environ["RELOOK_WORKSPACE"] = str(Path.cwd())
     flow = runpy.run_path(str(layout.bundled("flows") / f"{name}.py"))[name]
+    threading.Thread(target=_exit_soon_after_a_stop, daemon=True).start()
     with exit_on_signals():  # Prefect also stops its temporary server only at such an exit.
         return flow(workers=_has_server() and not local, **parameters)
+
+
+def _exit_soon_after_a_stop() -> None:
+    """Ctrl-C and systemd also stop the temporary server, which Prefect would call for minutes."""
+    import psutil
+
+    from relook.pipeline.prefect.claim import stopping
+    from relook.pipeline.runner import end_processes
+
+    stopping.wait()
+    time.sleep(_SECONDS_TO_REPORT)
+    warn("the flow is stopped, but Prefect's server could not be told.")
+    for child in psutil.Process().children():
+        end_processes(child)
+    os._exit(1)
 
 
 def _has_server() -> bool:

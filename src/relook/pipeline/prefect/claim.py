@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from relook.pipeline import layout
 
 # Prefect loads a flow from Relook's own folder, so a worker says where its workspace is.
 WORKSPACE = "RELOOK_WORKSPACE"
+# Set when the flow is told to stop. Only its main thread gets the signal; others look here.
+stopping = threading.Event()
 
 
 @contextmanager
@@ -31,7 +34,13 @@ def in_workspace() -> Iterator[None]:
     for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
         logging.getLogger(name).addFilter(_without_our_tracebacks)
     with chdir(os.environ.get(WORKSPACE, ".")), claimed("flow", "another flow. Wait for its end."):
-        yield
+        stopping.clear()
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):  # SIGTERM or Ctrl-C.
+                stopping.set()
+            raise
 
 
 def _without_our_tracebacks(record: logging.LogRecord) -> bool:

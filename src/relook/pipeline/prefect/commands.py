@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from collections import deque
 from contextlib import suppress
 
@@ -12,10 +11,9 @@ import psutil
 from prefect import get_run_logger
 
 from relook.errors import RelookError
+from relook.pipeline.prefect.claim import stopping
 from relook.pipeline.runner import end_processes, stage_environment
 
-# Set when the flow is told to stop. Only its main thread gets the signal; tasks look here.
-stopping = threading.Event()
 _running: set[psutil.Popen] = set()
 
 

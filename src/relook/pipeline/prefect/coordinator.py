@@ -15,7 +15,8 @@ from prefect.states import Cancelling, State
 
 from relook.errors import RelookError
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.prefect.commands import dvc, require_going, stop_commands, stopping
+from relook.pipeline.prefect.claim import stopping
+from relook.pipeline.prefect.commands import dvc, require_going, stop_commands
 from relook.pipeline.prefect.graph import Stage, inputs_first, read_stages, require_remote
 from relook.pipeline.prefect.job import describe_job
 
@@ -32,7 +33,6 @@ def run_stages(*, workers: bool, **environment: str) -> None:
     """With `workers`, GPU stages go to their pool side by side. Otherwise all run here, in turn."""
     workspace_settings()  # DVC's own messages about params.yaml are less exact.
     stages = read_stages()
-    stopping.clear()
     if not workers:
         for stage in stages:
             _run_here.with_options(name=stage.name)(stage, environment)
