@@ -36,6 +36,11 @@ def run_sweep(grid: Grid, *, workers: bool) -> list[dict[str, Any]]:
             "DVC experiments start from a commit, and this workspace has none. "
             "Run `git add . && git commit`."
         )
+    if git("check-ignore", str(layout.LOCK)):
+        raise RelookError(
+            f"a DVC experiment keeps {layout.LOCK}, which git ignores here. "
+            "Make a workspace with `relook init`."
+        )
     variants = [changed_params(layout.PARAMS, point) for point in points]
     workspace, author = Path.cwd(), _author()
     prefix, results = time.strftime("sweep-%Y%m%d-%H%M%S"), []
