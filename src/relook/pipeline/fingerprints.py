@@ -60,6 +60,7 @@ def knowledge_digest(settings: KnowledgeSettings, file_digests: Iterable[str]) -
     return joint_digest(list(file_digests), reading, code)
 
 
+@cache
 def _modules(imported: str) -> list[tuple[str, Path]]:
     """What importing a dotted name runs. The top package counts only for its own names."""
     top, *parts = imported.split(".")
@@ -76,19 +77,24 @@ def _modules(imported: str) -> list[tuple[str, Path]]:
 def _inspect(source: str) -> tuple[str, list[str]]:
     """The digest leaves out comments, docstrings and layout, which are not worth a training run."""
     tree = ast.parse(source)
-    for node in ast.walk(tree):
-        documented = ast.Module | ast.ClassDef | ast.FunctionDef
-        if isinstance(node, documented) and ast.get_docstring(node) is not None:
-            del node.body[0]
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+    imports: list[str] = []
+    for node in _statements(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            if ast.get_docstring(node) is not None:
+                del node.body[0]
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
             node.body = [ast.Pass()]  # It never runs.
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), list(_imported(tree))
-
-
-def _imported(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = "." * node.level + (f"{node.module}." if node.module else "")
-            yield from (module + alias.name for alias in node.names)
+            imports += [module + alias.name for alias in node.names]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imports
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """`ast.walk` without the expressions, which are most of a tree."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)

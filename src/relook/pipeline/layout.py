@@ -50,6 +50,10 @@ def bundled(name: str) -> Path:
     return (package / "_bundled" if (package / "_bundled").is_dir() else package.parents[1]) / name
 
 
+def script(stage: str) -> Path:
+    return bundled("stages") / f"{stage}.py"
+
+
 def stage_log(stage: str) -> Path:
     return LOGS / f"{stage.replace('@', '-')}.json"
 

@@ -67,7 +67,7 @@ def _upgraded_graph() -> str:
     users_text, old_text, new_text = (file.read_text(encoding="utf-8-sig") for file in files)
     if users_text == old_text:
         return new_text
-    users, old, new = map(read_yaml, files)
+    users, old, new = (read_yaml(file, to_edit=True) for file in files)
     for name in users.get("stages", {}):
         if name in new["stages"] and name not in old["stages"]:
             raise RelookError(

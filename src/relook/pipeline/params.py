@@ -3,7 +3,7 @@
 import difflib
 import io
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -19,15 +19,26 @@ from relook.lines import line_error, read_lines
 from relook.settings import Section, Settings
 
 
-def read_yaml(path: Path) -> Any:
-    """YAML 1.2, as DVC reads it: `5e-5` is a number and a repeated key is an error."""
+def read_yaml(path: Path, *, to_edit: bool = False) -> Any:
+    """YAML 1.2, as DVC reads it: `5e-5` is a number and a repeated key is an error.
+
+    Without `to_edit`, callers share the result.
+    """
     text = "\n".join(line for _, line in read_lines(path, "utf-8", "your editor"))
     try:
-        return _yaml().load(text)
+        return (_parse if to_edit else _parse_once)(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = f"not valid YAML ({getattr(error, 'problem', error)}). Correct it."
         raise line_error(path, mark.line + 1 if mark else 1, problem) from error
+
+
+def _parse(text: str) -> Any:
+    return _yaml().load(text)
+
+
+# Each stage reads the same files several times, and parsing them is much of its start.
+_parse_once = cache(_parse)
 
 
 def read_settings(path: Path) -> Settings:
@@ -48,7 +59,7 @@ def check_settings(text: str, origin: str) -> Settings:
 
 def changed_params(path: Path, changes: Mapping[str, Any]) -> str:
     """The file's text, with new values under dotted keys. Its comments stay."""
-    params = read_yaml(path)
+    params = read_yaml(path, to_edit=True)
     for key, value in changes.items():
         if key not in setting_keys():
             raise RelookError(f"unknown setting {key}. Did you mean {_nearest_key(key)}?")

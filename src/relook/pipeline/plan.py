@@ -7,13 +7,12 @@ from typing import Any
 
 from relook.errors import RelookError
 from relook.io import read_json, to_json
-from relook.knowledge.elasticsearch.indices import Indices
 from relook.pipeline import layout
 from relook.pipeline.experiment import sweep_point
 from relook.pipeline.fingerprints import code_digests, content_digest, knowledge_digest
 from relook.pipeline.migration import missing_settings, upgrade_workspace
 from relook.pipeline.params import read_settings, value_at
-from relook.pipeline.stages import own_stages, watched_keys
+from relook.pipeline.stages import is_skipped, own_stages, watched_keys
 from relook.settings import KnowledgeSettings, Settings
 
 # The settings that name a file, a folder or a list of them.
@@ -58,7 +57,7 @@ def plan_stage(name: str, settings: Settings) -> dict[str, Any]:
     """A stage's settings, and digests of its code and files. DVC reruns it when they change."""
     return {
         "settings": stage_settings(name, settings),
-        "code": code_digests(layout.bundled("stages") / f"{name}.py"),
+        "code": {} if is_skipped(name, settings) else code_digests(layout.script(name)),
         "files": {key: _digest(key, path) for key, path in stage_files(name, settings).items()},
     }
 
@@ -93,6 +92,8 @@ def with_planned_revision(name: str, settings: Settings) -> Settings:
 
 def rebuild_mark(knowledge: KnowledgeSettings, plan: dict[str, Any]) -> float | None:
     """When the server's index was last found missing or stale. A new time reruns `index`."""
+    from relook.knowledge.elasticsearch.indices import Indices  # Every stage imports this module.
+
     indices = Indices(knowledge)
     name = indices.name_for(knowledge_digest(knowledge, plan["files"].values()))
     if not indices.is_ready(name, live=not sweep_point()):

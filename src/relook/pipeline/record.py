@@ -32,7 +32,7 @@ def describe_run(settings: Settings) -> dict[str, Any]:
         "encoder_revision": manifest.card.get("encoder_revision"),
         "commit": library_commit(),
         "workspace_commit": _commit(Path.cwd()),
-        "hardware": stages["train_base"].pop("hardware"),
+        "hardware": stages["train_base"].pop("hardware", None),
         "seconds": round(sum(stage["seconds"] for stage in stages.values()), 1),
         "stages": stages,
     }

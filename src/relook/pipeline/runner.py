@@ -17,8 +17,7 @@ from relook.pipeline import layout
 from relook.pipeline.inputs import unchanged_inputs
 from relook.pipeline.migration import upgrade_workspace
 from relook.pipeline.plan import with_planned_revision, workspace_settings
-from relook.pipeline.record import hardware
-from relook.pipeline.stages import learns, own_stages, skip, stage_names
+from relook.pipeline.stages import is_skipped, own_stages, skip, stage_names
 from relook.pipeline.summary import PRINTED_LATER, summary
 from relook.pipeline.timing import time_left
 from relook.progress import say
@@ -75,16 +74,15 @@ def run_stage(name: str, fold: int | None) -> None:
     full_name, names = name if fold is None else f"{name}@{fold}", stage_names(settings.folds)
     if full_name not in names:
         raise RelookError(f"{layout.PARAMS}: `folds` gives no {full_name}. Run the pipeline again.")
-    is_skipped = settings.lists_only and learns(name)
-    note = " (skipped: no labelled text)" * is_skipped
+    note = " (skipped: no labelled text)" * is_skipped(name, settings)
     say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}{note}")
     keep_freed_memory()
     curves = None
     with unchanged_inputs(name, fold, settings) as inputs:
-        if is_skipped:
+        if is_skipped(name, settings):
             skip(name, fold)
         else:
-            main = runpy.run_path(str(layout.bundled("stages") / f"{name}.py"))["main"]
+            main = runpy.run_path(str(layout.script(name)))["main"]
             settings = with_planned_revision(name, settings)
             if name.startswith(("train_", "distil")) and (left := time_left(full_name, settings)):
                 say(left)
@@ -97,8 +95,10 @@ def run_stage(name: str, fold: int | None) -> None:
         "settings": inputs.plan["settings"],
         "files": inputs.plan["files"],
     }
-    if name == "train_base":  # Under Prefect, the report is written on another machine.
-        log["hardware"] = None if settings.lists_only else hardware()
+    if name == "train_base" and not settings.lists_only:  # The report may be written elsewhere.
+        from relook.pipeline.record import hardware
+
+        log["hardware"] = hardware()
     write_json(layout.stage_log(full_name), log)
 
 

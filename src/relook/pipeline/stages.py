@@ -8,6 +8,7 @@ from typing import Any
 from relook.io import replacing, write_json
 from relook.pipeline import layout
 from relook.pipeline.params import read_yaml
+from relook.settings import Settings
 
 
 @cache
@@ -25,9 +26,9 @@ def stage_names(folds: Sequence[int]) -> list[str]:
     return names
 
 
-def learns(name: str) -> bool:
-    """Whether a stage needs labelled text."""
-    return bool(own_stages()[name].get("meta", {}).get("learns"))
+def is_skipped(name: str, settings: Settings) -> bool:
+    """Whether a stage needs labelled text, and there is none."""
+    return settings.lists_only and bool(own_stages()[name].get("meta", {}).get("learns"))
 
 
 def skip(name: str, fold: int | None) -> None:

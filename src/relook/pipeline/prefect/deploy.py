@@ -69,7 +69,7 @@ def _crash_automation() -> AutomationCore:
 
 
 def _create_deployments(schedules: list[CronSchedule]) -> None:
-    description = read_yaml(layout.bundled("prefect.yaml"))
+    description = read_yaml(layout.bundled("prefect.yaml"), to_edit=True)
     (scheduled,) = (each for each in description["deployments"] if "schedules" in each)
     scheduled["schedules"] = [{"cron": s.cron, "timezone": s.timezone} for s in schedules]
     with tempfile.TemporaryDirectory() as scratch:
