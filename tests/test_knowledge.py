@@ -108,10 +108,11 @@ def test_several_files_merge_and_their_conversion_reads_back(cli, file):
         ([{"town": "Ashvale"}], "line 1: no `title` or `name` among the keys (town)"),
         ("\n", "empty"),
         ("subject,predicate,object\n", "no row has all its fields"),
+        ("id,name,type\n1,,town\n", "no row has a name"),
         ("subject,predicate\nAshvale,type\n", "line 1: the header has no object column"),
         ('Exported in May\n{"title": "Ashvale"}\n', "line 2: JSON starts here"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("knowledge", "convert", file(content))

@@ -65,7 +65,8 @@ def row_entries(table: Table, layout: Layout, setting: str) -> Iterator[Entry]:
                 raise table.error(number, problem)
             yield entry
     if skipped == total and (total or not table.sheet):
-        raise RelookError(f"{table.place}: no row has all its fields. Add facts, or leave it out.")
+        lacking = "all its fields. Add facts" if triple else "a name. Add names"
+        raise RelookError(f"{table.place}: no row has {lacking}, or leave it out.")
     if skipped:
         warn(f"{table.at(first_skipped)}: left out for an empty field ({skipped} in all).")
 
