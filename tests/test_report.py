@@ -92,8 +92,8 @@ def results(folders):
 @pytest.mark.parametrize(
     ("tuning", "settings", "said"),
     [
-        (tuning_of(ALONE, USELESS), {}, r"base alone.* A second look did not help on dev"),
-        (tuning_of(ALONE), {"folds": []}, r"base alone.* With no folds"),
+        (tuning_of(ALONE, USELESS), {}, r"whole model.* A second look did not help on dev"),
+        (tuning_of(ALONE), {"folds": []}, r"whole model.* With no folds"),
         (tuning_of(ALONE), {"rules": {"files": ["r.csv"]}}, r"Beyond that, your rules made"),
         (
             tuning_of(BY_NAMES),
@@ -126,7 +126,7 @@ def results(folders):
 def test_the_last_lines_name_the_steps_that_the_model_has(results, tuning, settings, said):
     lines = score_table(*results(tuning, **settings)[:2])
     assert re.search(said, lines)
-    assert ("base alone" in lines) == ("base alone" in said)
+    assert ("whole model" in lines) == ("whole model" in said)
     assert "The lists cover 75% of the test mentions: LOC 1 of 1, PER 2 of 3." in lines
 
 

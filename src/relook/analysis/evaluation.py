@@ -1,6 +1,6 @@
 """A saved model's scores on a labelled corpus, alone or against another model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from relook.analysis.intervals import paired_gain
@@ -8,7 +8,7 @@ from relook.chunks import in_chunks
 from relook.document import Document
 from relook.errors import RelookError
 from relook.inference.extractor import Extractor
-from relook.metrics import entity_items, link_counts, relation_items, same_id, strict_scores
+from relook.metrics import Item, entity_items, link_counts, relation_items, same_id, strict_scores
 from relook.progress import tracked
 
 _KINDS = {"entities": entity_items, "relations": relation_items}
@@ -52,9 +52,12 @@ def differences(
     gold: Sequence[Document], ours: Sequence[Document], theirs: Sequence[Document]
 ) -> list[dict[str, Any]]:
     """The texts with two answers, counted from 1. Those where ours loses most come first."""
-    ids, found = _has_ids(gold), []
+    has_ids, found = _has_ids(gold), []
     for record, (right, *answers) in enumerate(zip(gold, ours, theirs, strict=True), 1):
-        truth, our, their = (_claims(one, right, ids=ids) for one in (right, *answers))
+        # A missed mention is one error, so its id counts only where both found it.
+        shared = set.intersection(*map(entity_items, answers)) if has_ids else set()
+        ids = {at: e.id for e in right.entities if (at := (e.label, e.start, e.end)) in shared}
+        truth, our, their = (_claims(one, ids) for one in (right, *answers))
         if our != their:
             better = _worded((our - their) & truth, "found", (their - our) - truth, "avoided")
             worse = _worded((their - our) & truth, "missed", (our - their) - truth, "wrong")
@@ -62,14 +65,13 @@ def differences(
     return sorted(found, key=lambda text: len(text["better"]) - len(text["worse"]))
 
 
-def _claims(document: Document, gold: Document, *, ids: bool) -> set[str]:
+def _claims(document: Document, gold_ids: Mapping[Item, str | None]) -> set[str]:
     """All that is scored in a document, in words. Two answers differ where these do."""
     names = [f"{e.text} [{e.label} {e.start}:{e.end}]" for e in document.entities]
     claims = {*names, *(f"{names[r.head]} {r.label} {names[r.tail]}" for r in document.relations)}
-    wanted = {(e.label, e.start, e.end): e.id for e in gold.entities} if ids else {}
     for name, entity in zip(names, document.entities, strict=True):
-        if entity.id and (mention := (entity.label, entity.start, entity.end)) in wanted:
-            right = wanted[mention]
+        if entity.id and (mention := (entity.label, entity.start, entity.end)) in gold_ids:
+            right = gold_ids[mention]
             claims.add(f"{name} is {right if same_id(entity.id, right) else entity.id}")
     return claims
 

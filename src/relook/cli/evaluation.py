@@ -50,11 +50,12 @@ def evaluate(
         answers["Other"] = theirs
         figures["against"] = scores(gold, theirs)
         figures |= {"gain": gains(gold, ours, theirs), "differences": texts}
-    print(to_json(figures, indent=2) if as_json else evaluation_text(figures))
+    # Printing comes last: a reader that leaves, such as `head`, ends the command.
     if report:
         names = {"model": model, "corpus": str(corpus), "against": against or ""}
         with replacing_file(report) as draft:
             draft.write_text(evaluation_page(figures, names, texts, answers), encoding="utf-8")
+    print(to_json(figures, indent=2) if as_json else evaluation_text(figures))
 
 
 def _predictions(name: str, folder: Path, corpus: Path, gold: list[Document]) -> list[Document]:

@@ -81,8 +81,6 @@ def picture(chart: Chart) -> str:
         axes.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
     if chart.x == "epoch":
         axes.locator_params("x", integer=True)
-    if chart.y == "loss":
-        axes.set_yscale("log")
     axes.set(title=chart.title, xlabel=chart.x.replace("_", " "), ylabel=chart.y.replace("_", " "))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False, fontsize="small")

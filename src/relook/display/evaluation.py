@@ -37,6 +37,7 @@ def evaluation_page(
     """`texts` are those to show, and `answers` has all documents under each heading."""
     return render(
         "evaluation.html",
+        figures["entities"]["labels"],
         names=names,
         tables=list(_tables(figures)),
         verdicts=list(_verdicts(figures)),

@@ -26,11 +26,8 @@ _TEMPLATES.filters |= {
 
 
 def render(template: str, labels: Iterable[str] = (), **values: Any) -> str:
-    """`labels` get their colours first, so that the parts of one page agree on them."""
-    palette = Palette()
-    for label in labels:
-        palette.hue(label)
-    page = _TEMPLATES.get_template(template).render(palette=palette, **values)
+    """The same `labels` get the same colours on every page."""
+    page = _TEMPLATES.get_template(template).render(palette=Palette(labels), **values)
     return page.encode("utf-8", "replace").decode()  # UTF-8 cannot hold a lone surrogate.
 
 

@@ -21,6 +21,7 @@ def render_report(run: Figures, tuning: Figures | None, details: Figures, choice
     charts = map(run_charts(run, tuning, details["splits"]).__getitem__, _PICTURES)
     return render(
         "report.html",
+        (label for scores in run["metrics"].values() for label in scores["final"]["labels"]),
         **{key: run[key] for key in ("metrics", "params", "stages")},
         **details,
         tuning=tuning,

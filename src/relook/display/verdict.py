@@ -46,7 +46,8 @@ def notes(run: Figures, tuning: Figures | None) -> Iterator[str]:
     if not (check := run["int8"]):
         yield "A CPU predicts in fp32."
         return
-    change = f"dev F1 {percent(check['int8_f1'])}, against {percent(check['fp32_f1'])}"
+    of = " of entities and relations" if "relations" in run["metrics"]["dev"]["final"] else ""
+    change = f"dev F1{of} {percent(check['int8_f1'])}, against {percent(check['fp32_f1'])}"
     yield (
         f"A CPU predicts in int8 ({change} in fp32)."
         if check["kept"]
@@ -105,7 +106,7 @@ def _later(run: Figures, tuning: Figures, split: str) -> Finding:
     scores, steps = run["metrics"][split], later_steps(run, tuning)
     how = " ".join(_chosen_way(run, tuning, split))
     if not steps:
-        return Finding("The model is the base alone, which is that first look.", how)
+        return Finding("That first look is the whole model.", how)
     named = " and ".join(filter(None, [", ".join(steps[:-1]), steps[-1]]))
     gain, final = scores["final_gain"], percent(scores["final"]["f1"])
     change = f"ends at {final}: {_interval(gain)}" if any(gain.values()) else f"stays at {final}."

@@ -47,6 +47,7 @@ EXTRACT: dict[str, Any] = {
     "response_model": Extracted,
     "responses": _answers(
         {
+            200: "The documents",
             401: _NO_TOKEN,
             403: "The Host header is not one of the server's names",
             408: "The body took too long to arrive",
@@ -64,8 +65,14 @@ EXTRACT: dict[str, Any] = {
         }
     },
 }
-HEALTH: dict[str, Any] = {"response_model": Condition, "responses": _answers({503: _REFUSED})}
-METRICS: dict[str, Any] = {"response_class": Response, "responses": _answers({401: _NO_TOKEN})}
+HEALTH: dict[str, Any] = {
+    "response_model": Condition,
+    "responses": _answers({200: "It answers", 503: _REFUSED}),
+}
+METRICS: dict[str, Any] = {
+    "response_class": Response,
+    "responses": _answers({200: "The figures, as text", 401: _NO_TOKEN}),
+}
 
 _PLACE = {
     "start": "The offset of its first character, in code points from 0.",

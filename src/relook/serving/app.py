@@ -131,7 +131,8 @@ def create_app(
         texts = samples.candidates(names, chinese=model.first.splitter.kind == "characters")
         with suppress(RelookError):  # Trying one of them will show what is wrong.
             shown[:] = shown or samples.best(await health.predict(texts))
-        return HTMLResponse(render("about.html", model=identity, samples=shown or texts))
+        html = render("about.html", model.labels, model=identity, samples=shown or texts)
+        return HTMLResponse(html)
 
     @app.api_route("/docs", methods=["GET", "HEAD"], include_in_schema=False)
     def docs(request: Request) -> Response:
