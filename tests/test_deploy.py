@@ -46,7 +46,9 @@ def test_an_export_predicts_as_its_model_does_on_a_cpu(cli, tmp_path, folder):
 def test_an_export_holds_no_encoder_twice_and_can_be_exported_and_swapped(cli, tmp_path):
     tagger, again, span = (tmp_path / name for name in ("tagger", "again", "span"))
     cli("export", INT8, "--out", tagger)
-    assert set(files(tagger)) == {"encoder-int8.onnx", "tagger.json", "tokenizer.json"}
+    encoder = {"encoder-int8.onnx", "encoder-int8.weights"}
+    assert set(files(tagger)) == {*encoder, "tagger.json", "tokenizer.json"}
+    assert len({file.stat().st_mode for file in tagger.glob("base/*")}) == 1
     assert not list(tagger.rglob("*.safetensors"))
     assert cli("knowledge", "swap", tagger, INT8 / "index", "--out", tmp_path / "new").code == 0
     assert cli("export", tmp_path / "new", "--out", again).code == 0

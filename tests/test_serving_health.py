@@ -88,6 +88,7 @@ def test_health_shows_a_wrong_password_before_any_request(search):
         assert "<button" in requests.get(f"{url}/about").text
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # It would say the same again, with source.
 @pytest.mark.parametrize(("fault", "code", "records"), [(200, 0, 1), (503, 3, 1), (401, 1, 0)])
 def test_the_exit_code_of_predict_shows_a_failing_source(search, cli, file, fault, code, records):
     search.status = fault

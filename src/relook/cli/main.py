@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -80,6 +81,7 @@ def main() -> None:
     # garbage, as they come and at exit, would add half again to the start of every stage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    warnings.filterwarnings("ignore", "some texts got the")  # Commands tell of outages themselves.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

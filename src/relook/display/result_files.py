@@ -1,14 +1,16 @@
 """Predictions as a file of JSON lines, CSV or Parquet. No more than a batch is ever in memory."""
 
 import csv
+import json
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from relook.chunks import in_chunks
 from relook.display.tables import storable
 from relook.errors import RelookError
 from relook.io import read_records, replacing_file, to_json
@@ -112,29 +114,15 @@ def _to_parquet(lines: Path, out: Path) -> None:
     nested = {"entities": _ENTITY, "relations": _RELATION}
     lists = [(name, arrow.list_(arrow.struct(fields(kinds)))) for name, kinds in nested.items()]
     schema = arrow.schema(fields(flat) + lists)
-    with parquet.ParquetWriter(out, schema) as writer:
-        for group in _row_groups(read_records(lines)):
-            rows = [
-                typed(record, flat)
-                | {
-                    name: [typed(one, nested[name]) for one in record.get(name, [])]
-                    for name in nested
-                }
-                for record in group
-            ]
+
+    def row(record: Record) -> Record:
+        lists = {key: [typed(one, nested[key]) for one in record.get(key, [])] for key in nested}
+        return typed(record, flat) | lists
+
+    with parquet.ParquetWriter(out, schema) as writer, lines.open(encoding="utf-8") as file:
+        for group in in_chunks(file, _CHARACTERS_A_ROW_GROUP):
+            rows = [row(json.loads(line)) for line in group]
             writer.write_table(arrow.Table.from_pylist(rows, schema))
-
-
-def _row_groups(records: Iterable[Record]) -> Iterator[list[Record]]:
-    group, size = [], 0
-    for record in records:
-        group.append(record)
-        size += len(repr(record))
-        if size >= _CHARACTERS_A_ROW_GROUP:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
 
 
 _CONVERTERS: dict[str, Callable[[Path, Path], Any]] = {".csv": _to_csv, ".parquet": _to_parquet}

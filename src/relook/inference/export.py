@@ -14,6 +14,8 @@ from relook.io import replacing
 from relook.knowledge.folder import NAMES
 from relook.models.families import INT8_FILE, WEIGHTS_FILE
 
+_INT8_WEIGHTS = "encoder-int8.weights"
+
 
 def export_model(model: Path, out: Path) -> None:
     manifest = read_model_manifest(model)
@@ -23,7 +25,8 @@ def export_model(model: Path, out: Path) -> None:
         raise RelookError(f"{out} lies in the model {model}. Choose another --out.")
     check_sums(model, manifest)  # The copy gets new ones, which would hide any damage.
     has_int8 = bool(manifest.int8 and manifest.int8.kept)
-    needed = {"tokenizer.json", f"{manifest.task}.json", INT8_FILE if has_int8 else "config.json"}
+    needed = {"tokenizer.json", f"{manifest.task}.json"}
+    needed |= {INT8_FILE, _INT8_WEIGHTS} if has_int8 else {"config.json"}
     if needs_torch(model):
         needed.add(WEIGHTS_FILE)
     with replacing(out) as draft:
@@ -34,6 +37,8 @@ def export_model(model: Path, out: Path) -> None:
                 file.unlink()
             elif file.name == WEIGHTS_FILE and has_int8:
                 _keep_only_the_head(file)
+            elif file.name == INT8_FILE and not file.with_name(_INT8_WEIGHTS).exists():
+                _set_weights_apart(file)
         exported = read_model_manifest(draft).model_copy(update={"exported": has_int8})
         write_model_manifest(draft, exported)
 
@@ -43,6 +48,14 @@ def needs_torch(model: Path) -> bool:
     manifest = read_model_manifest(model)
     is_int8_tagger = manifest.task == "tagger" and manifest.int8 and manifest.int8.kept
     return (model / "base").is_dir() and not is_int8_tagger
+
+
+def _set_weights_apart(file: Path) -> None:
+    """ONNX Runtime then maps them in place, and so opens BERT-base four times as fast."""
+    import onnx
+
+    file.with_name(_INT8_WEIGHTS).touch()  # Or onnx would make it readable by its owner alone.
+    onnx.save(onnx.load(file), file, save_as_external_data=True, location=_INT8_WEIGHTS)
 
 
 def _keep_only_the_head(file: Path) -> None:
