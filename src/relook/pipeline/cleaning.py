@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from rich.filesize import decimal
 
 from relook.errors import RelookError
 from relook.pipeline import layout
+from relook.pipeline.git import checked_git
 from relook.pipeline.mlflow import local, pruning
 from relook.pipeline.mlflow.download import downloads
 from relook.pipeline.mlflow.store import mlflow_client, store_address
@@ -81,21 +81,13 @@ def _locks() -> str:
     """Those here and at each git reference, and every version of what `dvc add` tracks."""
     here = [path for name in ("dvc.lock", "*.dvc") for path in Path().rglob(name) if path.is_file()]
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in here]
-    if tips := {
-        *_git("rev-list", "--no-walk", "--all").split(),
-        *_git("stash", "list", "--format=%H").split(),
-    }:
-        texts.append(_git("grep", "--text", "-h", "md5", *tips, "--", "*dvc.lock", "*.dvc"))
+    tips = checked_git("rev-list", "--no-walk", "--all").split()
+    tips += checked_git("stash", "list", "--format=%H").split()
+    if tips:
+        search = ["grep", "--text", "-h", "md5", *set(tips), "--", "*dvc.lock", "*.dvc"]
+        texts.append(checked_git(*search, fine=(0, 1)))  # 1 is a search that found nothing.
     history = ["log", "--all", "--full-history", "-m", "--patch", "--text", "--format="]
-    return "\n".join([*texts, _git(*history, "--", "*.dvc")])
-
-
-def _git(*arguments: str) -> str:
-    command = ["git", "-c", "color.ui=never", *arguments]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    if done.returncode > 1:  # 1 is a search that found nothing.
-        raise RelookError(f"nothing was removed, since git failed: {done.stderr.strip()}")
-    return done.stdout
+    return "\n".join([*texts, checked_git(*history, "--", "*.dvc")])
 
 
 def _clean_registry(client: Any, model: str | None, shared: bool) -> tuple[int, str]:

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from relook.errors import RelookError
 from relook.inference.folder import read_model_manifest
 from relook.io import read_json
 from relook.pipeline import layout
+from relook.pipeline.git import git
 from relook.pipeline.inputs import changed_settings
 from relook.pipeline.params import read_yaml
 from relook.pipeline.stages import stage_names
@@ -44,9 +44,7 @@ def library_commit() -> str | None:
 
 
 def _commit(folder: Path) -> str | None:
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    return result.stdout.strip() or None
+    return git("-C", str(folder), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
 
 
 def hardware() -> dict[str, Any]:

@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -18,6 +17,7 @@ from relook.knowledge.readers.files import all_statements, describe_files
 from relook.knowledge.readers.rule_files import read_rules
 from relook.pipeline import layout
 from relook.pipeline.defaults import enough_epochs, usual_encoder
+from relook.pipeline.git import checked_git
 from relook.pipeline.params import changed_params, check_settings
 from relook.pipeline.presets.catalogue import find_preset
 from relook.pipeline.presets.relations import SPAN_SETTINGS
@@ -141,7 +141,7 @@ def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
     is_example, params = "data.train" not in changes, _params(changes)
     (folder / ".dvc").mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
-        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+        checked_git("-C", str(folder), "init", "--quiet")
     for name, content in _FILES.items():
         if not (folder / name).exists():
             (folder / name).write_text(content, encoding="utf-8")

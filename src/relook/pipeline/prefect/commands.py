@@ -1,11 +1,9 @@
 """Running DVC and git from a flow, with their output in the flow's log."""
 
-import os
 import re
 import subprocess
 import sys
 from collections import deque
-from contextlib import suppress
 
 import psutil
 from prefect import get_run_logger
@@ -59,20 +57,6 @@ def stop_commands() -> None:
 def require_going() -> None:
     if stopping.is_set():
         raise RelookError("the flow was stopped.")
-
-
-def git(*arguments: str) -> str | None:
-    """What git printed, or None if it failed."""
-    with suppress(RelookError):
-        return checked_git(*arguments)
-    return None
-
-
-def checked_git(*arguments: str) -> str:
-    done = subprocess.run(["git", *arguments], stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        raise RelookError(f"`git {' '.join(arguments)}` failed: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _is_advice(line: str) -> bool:

@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from relook.errors import RelookError
 from relook.io import read_json, replacing
 from relook.pipeline import layout
+from relook.pipeline.git import git
 from relook.pipeline.plan import plan_stage, workspace_settings
-from relook.pipeline.prefect.commands import dvc, git
+from relook.pipeline.prefect.commands import dvc
 from relook.pipeline.prefect.graph import Stage
 from relook.pipeline.prefect.worker import require_gpu
 

@@ -16,7 +16,7 @@ from dvc.config import merge
 from dvc.repo import Repo
 
 from relook.pipeline import layout
-from relook.pipeline.prefect.commands import checked_git
+from relook.pipeline.git import checked_git
 
 _SWEEPS = layout.FLOW_STATE / "sweeps"
 # Other settings give other outputs, so nothing in these is linked unless it is named.

@@ -15,10 +15,11 @@ from relook.errors import RelookError
 from relook.io import read_json
 from relook.pipeline import layout
 from relook.pipeline.experiment import EXPERIMENT
+from relook.pipeline.git import checked_git, git
 from relook.pipeline.mlflow.store import LOCAL_STORE
 from relook.pipeline.params import changed_params, check_settings
 from relook.pipeline.plan import workspace_settings
-from relook.pipeline.prefect.commands import checked_git, dvc, git
+from relook.pipeline.prefect.commands import dvc
 from relook.pipeline.prefect.coordinator import run_stages
 from relook.pipeline.prefect.scratch import in_scratch_clone
 

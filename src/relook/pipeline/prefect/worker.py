@@ -9,8 +9,8 @@ from pathlib import Path
 
 from relook.errors import RelookError
 from relook.pipeline import layout
+from relook.pipeline.git import git
 from relook.pipeline.prefect.claim import WORKSPACE, claimed
-from relook.pipeline.prefect.commands import git
 from relook.pipeline.prefect.graph import require_remote
 from relook.pipeline.runner import stage_environment
 
