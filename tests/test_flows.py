@@ -1,5 +1,7 @@
 """What the flows do without a server. tests/services runs them."""
 
+import shutil
+
 import pytest
 from support import ROOT, change, succeed
 
@@ -11,7 +13,7 @@ from relook.pipeline.prefect import coordinator, job, worker
 from relook.pipeline.prefect.claim import in_workspace
 from relook.pipeline.prefect.graph import inputs_first, read_stages
 from relook.pipeline.prefect.job import _check_plan
-from relook.pipeline.prefect.sweep import grid_points
+from relook.pipeline.prefect.sweep import grid_points, run_sweep
 from relook.pipeline.workspace import create_workspace
 
 
@@ -75,6 +77,18 @@ def test_settings_that_a_killed_sweep_of_the_last_release_put_aside_are_named(wo
     for command in (["run"], ["check"], ["flow", "run"]):
         assert "Yours are in .dvc/tmp/relook/before-sweep" in cli(*command).err
     assert kept.read_text() == "seed: 7"
+
+
+def test_the_checkout_ignores_its_lock_and_a_workspace_versions_its_own(cli, workspace):
+    (workspace / "dvc.lock").write_text("schema: '2.0'\nstages: {}\n")
+    assert "dvc.lock" in succeed("git", "status", "--porcelain").out
+    for name in (".gitignore", ".dvc/config"):
+        shutil.copy(ROOT / name, name)
+    assert "dvc.lock" not in succeed("git", "status", "--porcelain").out
+    assert read_stages()  # DVC accepts that.
+    succeed("git", "-c", "user.name=a", "-c", "user.email=", "commit", "--allow-empty", "-m", "a")
+    with pytest.raises(RelookError, match="which git ignores here"):
+        run_sweep({"seed": [1]}, workers=False)
 
 
 def test_two_flows_never_share_a_workspace():
