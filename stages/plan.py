@@ -11,7 +11,9 @@ from relook.settings import Settings
 def main(settings: Settings) -> None:
     layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
     plans = plan_stages(settings)
-    if not settings.lists_only:
+    if settings.lists_only:
+        plans["index"]["lists_only"] = True
+    else:
         check_encoders(settings)  # Refuses a wrong encoder before DVC deletes any model.
         asked = [settings.encoder.name, settings.encoder.revision]
         revision = hub_revision(settings.encoder)

@@ -10,6 +10,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _RUN = regex.compile(
     rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]{{1,64}})", regex.VERSION1
 )
+_ASCII_WORD = re.compile("[a-z0-9]{1,64}")
 _SENSE = re.compile(r"(?<=.)(\[[^\[\]]*\]|\([^()]*\))$")
 
 
@@ -25,6 +26,8 @@ def without_sense(folded_title: str) -> str:
 
 def search_terms(text: str) -> list[str]:
     """Words; for Chinese, which has no spaces, each character and each pair of characters."""
+    if text.isascii():  # The same, four times as fast.
+        return _ASCII_WORD.findall(text.lower())
     terms: list[str] = []
     for characters, word in _RUN.findall(fold(text)):
         if word:
