@@ -65,7 +65,7 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
             call("dvc", "config", "cache.type", "hardlink,copy")
             shutil.copyfile(workspace / "params.yaml", workspace / "initial.yaml")
         for run, own in runs.items():
-            is_timed = run.startswith(TIMED) and not run.endswith("-unlabelled")
+            is_timed = run.startswith((*TIMED, "bc5cdr-lists")) and not run.endswith("-unlabelled")
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.
             precision = "fp32" if options.no_int8 else "auto"
             changes = dict(options.set) | own

@@ -2,44 +2,36 @@
 
 FOLDER is benchmarks/accuracy.py's, which holds the models. Each system runs in a new process. The
 figures replace the corpus's in results/speed.json or, with --gpu, in results/speed-gpu.json.
-The peers need the control's weights and Relook's pieces, which only private modules give.
 """
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import peers
 from accuracy import RESULTS, TIMED
+from peers import ABSTRACTS, Predict, control, split
 
 import relook
-from relook import Document, Entity
-from relook.corpus.reader import read_corpus
 from relook.metrics import entity_counts
 from relook.pipeline.record import hardware, library_commit
-from relook.settings import EncoderSettings, ReadingSettings, TrainSettings
+from relook.settings import EncoderSettings, TrainSettings
 
 Figures = dict[str, Any]
-Predict = Callable[[list[str]], Sequence[Document]]
-
-
-def split(options: Any, name: str) -> list[Document]:
-    corpus, size = options.corpus.split("-")
-    file = options.data / f"pairs/{corpus}/{name.replace('N', size)}.jsonl.xz"
-    return read_corpus(file, ReadingSettings()).documents
 
 
 def timed(predict: Predict, options: Any) -> Figures:
@@ -48,6 +40,7 @@ def timed(predict: Predict, options: Any) -> Figures:
     gold = gold if options.gpu else gold[:: len(gold) // options.texts or 1][: options.texts]
     texts = [one.text for one in gold + (split(options, "train") if options.gpu else [])]
     predict([one.text for one in split(options, "dev")[: 500 if options.gpu else 8]])
+    gc.collect()  # What loading left is not the prediction's.
     started = time.perf_counter()
     found = predict(texts)
     seconds = time.perf_counter() - started
@@ -59,155 +52,21 @@ def timed(predict: Predict, options: Any) -> Figures:
     }
 
 
-def profile(suffix: str, options: Any) -> Figures:
-    model = relook.load(options.folder / f"models/{options.corpus}{suffix}/model")
+def profile(folder: Path, options: Any) -> Figures:
+    started = time.perf_counter()
+    model = relook.load(folder)
+    loading = time.perf_counter() - started
     figures, latencies = timed(model.predict, options), []
     for document in split(options, "dev")[-50:]:
         started = time.perf_counter()
         model.predict(document.text)
         latencies.append(1000 * (time.perf_counter() - started))
     return figures | {
-        "runtime": model.first.network.runtime,
+        "runtime": None if model.lists else model.first.network.runtime,
+        "load_seconds": round(loading, 2),
         "median_ms": round(statistics.median(latencies), 1),
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
-
-
-def control(options: Any) -> Any:
-    from relook.models.families import load_model
-
-    return load_model(options.folder / f"models/{options.corpus}-quick/control")
-
-
-def peer_model(options: Any) -> Figures:
-    """The peer's weights under Relook's decoding: the best F1 that they give."""
-    from relook.inference.extractor import Extractor
-    from relook.models.hardware import has_bfloat16
-
-    model = control(options)
-    model.network.in_bfloat16 = has_bfloat16(model.network.device)
-    return timed(Extractor(model).predict, options)
-
-
-def peer_parts(options: Any) -> tuple[Any, Any]:
-    """The control as a transformers model, tuned, and a tokenizer that cuts words as it learnt."""
-    import torch
-    import transformers
-    from tokenizers import Regex, pre_tokenizers
-
-    from relook.models.hardware import has_bfloat16
-
-    ours = control(options)
-    encoder, backend = ours.network.encoder, ours.splitter.tokenizer
-    tags = ["O", *(f"{part}-{label}" for label in ours.labels for part in "BIIB")]
-    encoder.config.id2label = dict(enumerate(tags))  # The pipeline knows no E or S.
-    model = transformers.AutoModelForTokenClassification.from_config(encoder.config)
-    setattr(model, model.base_model_prefix, encoder)
-    model.classifier = ours.network.head
-    torch.backends.cuda.enable_cudnn_sdp(False)  # It would plan anew for each shape.
-    token = r"\S" if ours.description.units == "characters" else r"\p{L}+|\d+|\S"
-    steps = [pre_tokenizers.Split(Regex(token), "removed", invert=True)]
-    if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel):
-        steps.append(pre_tokenizers.ByteLevel(add_prefix_space=True))
-    backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    padding = backend.id_to_token(ours.framing.padding_id)
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, pad_token=padding, model_max_length=ours.framing.max_pieces
-    )
-    return (model.bfloat16() if has_bfloat16(model.device) else model).eval(), tokenizer
-
-
-def tuned_pipeline(options: Any) -> Figures:
-    """Sorted by length, in batches, in bf16 where that is native, a word's first piece deciding."""
-    import transformers
-
-    model, tokenizer = peer_parts(options)
-    words = "simple" if options.corpus.startswith("ecommerce") else "first"
-    is_byte_level = tokenizer.tokenize("a")[0].startswith("\u0120")
-
-    class ByWords(transformers.TokenClassificationPipeline):
-        def gather_pre_entities(self, *given: Any, **named: Any) -> Any:
-            """Left to itself, it takes all between two spaces for one word of such a tokenizer."""
-            pieces = super().gather_pre_entities(*given, **named)
-            for piece in pieces if is_byte_level else ():
-                piece["is_subword"] = not piece["word"].startswith("\u0120")
-            return pieces
-
-    warnings.filterwarnings("ignore", "Tokenizer does not support real words")
-    tagger = ByWords(
-        model=model,
-        tokenizer=tokenizer,
-        aggregation_strategy=words,
-        device=model.device,
-    )
-
-    def predict(texts: list[str]) -> list[Document]:
-        asked = sorted(texts, key=len)
-        found = dict(zip(asked, tagger(asked, batch_size=256 if options.gpu else 16), strict=True))
-        return [
-            Document(t, [Entity(e["start"], e["end"], e["entity_group"], "") for e in found[t]])
-            for t in texts
-        ]
-
-    return timed(predict, options)
-
-
-def bare_encoder(options: Any) -> Figures:
-    """Tokenising and the encoder, with no head and no decoding."""
-    import torch
-
-    model, tokenizer = peer_parts(options)
-
-    @torch.no_grad()
-    def predict(texts: list[str]) -> list[Document]:
-        asked = sorted(texts, key=len)
-        for first in range(0, len(asked), 512):
-            batch = tokenizer(asked[first : first + 512], padding=True, truncation=True)
-            given = {
-                k: torch.tensor(batch[k], device="cuda") for k in ("input_ids", "attention_mask")
-            }
-            model.base_model(**given)
-        torch.cuda.synchronize()
-        return []
-
-    return timed(predict, options)
-
-
-def spacy_pipeline(options: Any) -> Figures:
-    """spaCy's default CPU recogniser, trained on the same texts for 10 epochs."""
-    import random
-
-    import spacy
-    from spacy.training import Example
-
-    saved = options.folder / f"models/{options.corpus}/spacy"
-    if not saved.exists():
-        spacy.util.fix_random_seed(0)
-        language = spacy.blank("zh" if options.corpus.startswith("ecommerce") else "en")
-        language.add_pipe("ner")
-        examples = []
-        for one in split(options, "train-N"):
-            gold = language.make_doc(one.text)
-            spans = (
-                gold.char_span(e.start, e.end, e.label, alignment_mode="expand")
-                for e in one.entities
-            )
-            gold.ents = spacy.util.filter_spans(filter(None, spans))
-            examples.append(Example(language.make_doc(one.text), gold))
-        language.initialize(lambda: examples)
-        for _ in range(10):
-            for batch in spacy.util.minibatch(random.sample(examples, len(examples)), 16):
-                language.update(batch, drop=0.1)
-        language.to_disk(saved)
-    language = spacy.load(saved)
-
-    def predict(texts: list[str]) -> list[Document]:
-        return [
-            Document(one.text, [Entity(e.start_char, e.end_char, e.label_, "") for e in one.ents])
-            for one in language.pipe(texts)
-        ]
-
-    return timed(predict, options)
 
 
 def epoch(trainer: Callable[[Any, list[Any], str], Callable[[], Any]], options: Any) -> Figures:
@@ -234,54 +93,40 @@ def relook_trainer(model: Any, examples: list[Any], _: str) -> Callable[[], Any]
     return partial(train, model, examples, dev_f1=lambda: 0.0, settings=once, seed=0, title="epoch")
 
 
-def tuned_trainer(ours: Any, examples: list[Any], name: str) -> Callable[[], Any]:
-    """transformers' Trainer on the same pieces: bf16, fused AdamW, batches of like length."""
-    import torch
-    import transformers
-    from transformers.trainer_pt_utils import get_length_grouped_indices
-
-    torch.backends.cuda.enable_cudnn_sdp(False)
-
-    class Grouping(transformers.Trainer):
-        def _get_train_sampler(self, *_: Any) -> Any:
-            return get_length_grouped_indices(list(map(len, examples)), 16, mega_batch_mult=50)
-
-    def collate(batch: list[Any]) -> dict[str, Any]:
-        pieces = torch.from_numpy(ours.batch([one.row for one in batch])["pieces"])
-        labels = torch.full(pieces.shape[:2], -100)
-        for row, one in zip(labels, batch, strict=True):
-            row[one.row.positions] = torch.from_numpy(one.targets)
-        return {"input_ids": pieces[..., 0], "attention_mask": pieces[..., 3], "labels": labels}
-
-    model = transformers.AutoModelForTokenClassification.from_pretrained(
-        name, num_labels=ours.score_shape[0], dtype=torch.float32
-    )
-    arguments = transformers.TrainingArguments(
-        tempfile.gettempdir(),
-        num_train_epochs=1,
-        per_device_train_batch_size=16,
-        bf16=True,
-        optim="adamw_torch_fused",
-        save_strategy="no",
-        report_to="none",
-        disable_tqdm=True,
-        remove_unused_columns=False,
-    )
-    return Grouping(model, arguments, collate, examples).train
+def peer(make: Callable[[Any], Predict], options: Any) -> Figures:
+    return timed(make(options), options)
 
 
-PROFILES = {"full": "", "quick": "-quick", "fast": "-fast", "student": "-student"}
-BOTH: dict[str, Callable[[Any], Figures]] = {
-    "tuned_pipeline": tuned_pipeline,
-    "peer_model": peer_model,
-    **{name: partial(profile, suffix) for name, suffix in PROFILES.items()},
-}
-ON_A_CPU = BOTH | ({"spacy": spacy_pipeline} if find_spec("spacy") else {})
-ON_A_GPU = BOTH | {
-    "bare_encoder": bare_encoder,
-    "tuned_trainer": partial(epoch, tuned_trainer),
-    "training": partial(epoch, relook_trainer),
-}
+def with_rules(options: Any) -> Figures:
+    """The lists, with a rule for each training name. It bounds the cost of rules and ids."""
+    names = sorted({(e.text, e.label) for one in split(options, "train") for e in one.entities})
+    with tempfile.TemporaryDirectory() as scratch:
+        rules, out = Path(scratch, "rules.json"), Path(scratch, "ruled/model")
+        rules.write_text(json.dumps([{"name": name, "label": label} for name, label in names]))
+        lists = options.folder / "models/bc5cdr-lists-only/model"
+        swap = ["knowledge", "swap", lists, "--rules", rules, "--out", out]
+        subprocess.run([sys.executable, "-m", "relook", *swap], check=True, stdout=sys.stderr)
+        return timed(relook.load(out).predict, options) | {"rules": len(names)}
+
+
+def systems(options: Any) -> dict[str, Callable[[Any], Figures]]:
+    """Of Relook's profiles, those that have been trained."""
+    if options.corpus == ABSTRACTS:
+        runs = {"lists_only": "bc5cdr-lists-only", "quick": "bc5cdr-1000-quick"}
+        others = {"entity_ruler": partial(peer, peers.entity_ruler), "with_rules": with_rules}
+    else:
+        runs = {name: f"{options.corpus}-{name}" for name in ("quick", "fast", "student")}
+        runs["full"] = options.corpus
+        last = peers.bare_encoder if options.gpu else peers.spacy_pipeline
+        others = {
+            make.__name__: partial(peer, make)
+            for make in (peers.tuned_pipeline, peers.peer_model, last)
+        }
+        if options.gpu:
+            others["tuned_trainer"] = partial(epoch, peers.tuned_trainer)
+            others["training"] = partial(epoch, relook_trainer)
+    folders = {name: options.folder / f"models/{run}/model" for name, run in runs.items()}
+    return others | {name: partial(profile, one) for name, one in folders.items() if one.is_dir()}
 
 
 def measured(system: Callable[[Any], Figures], options: Any) -> Figures:
@@ -292,20 +137,18 @@ def measured(system: Callable[[Any], Figures], options: Any) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("corpus", choices=TIMED)
+    parser.add_argument("corpus", choices=[*TIMED, ABSTRACTS])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--results", type=Path, default=RESULTS)
-    parser.add_argument("--systems", nargs="+", choices=ON_A_CPU | ON_A_GPU)
     parser.add_argument("--texts", type=int, default=500, help="How many a CPU predicts.")
     parser.add_argument("--gpu", action="store_true")
     options = parser.parse_args()
     if not options.gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    systems, figures = ON_A_GPU if options.gpu else ON_A_CPU, {}
-    spawning = multiprocessing.get_context("spawn")
+    figures, spawning = {}, multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as process:
-        for name in options.systems or systems:
-            figures[name] = process.submit(measured, systems[name], options).result()
+        for name, system in systems(options).items():
+            figures[name] = process.submit(measured, system, options).result()
             print(name, figures[name], file=sys.stderr)
         machine = process.submit(hardware).result() | {"cores": len(os.sched_getaffinity(0))}
     file = options.results / ("speed-gpu.json" if options.gpu else "speed.json")
