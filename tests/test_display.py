@@ -165,3 +165,11 @@ def test_markup_stays_text_in_a_notebook(page):
     assert page.locator(".relook-link").first.text_content() == f"→ {MARKUP} · Q7{MARKUP}"
     assert page.locator(".relook-why b").first.text_content() == MARKUP
     assert page.inner_text(".relook-rule") == f"By the rule: {MARKUP}"
+
+
+def test_a_phone_gets_relations_as_a_list_since_arcs_would_be_cut_off(page):
+    page.set_content(document_html(linked("Bo Ely", [(0, 2, "X"), (3, 6, "Y")], [(0, 1, "in")])))
+    for width, is_listed in ((1000, False), (390, True)):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert ("Bo in → Ely" in page.inner_text("body")) == is_listed
+        assert page.locator("svg").is_hidden() == is_listed

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from importlib.metadata import version
+from unittest.mock import Mock
 
 import pytest
 from support import ROOT, marked
@@ -112,6 +113,12 @@ def test_the_report_shows_users_text_as_text_and_fits_a_phone(cli, file, page, t
     assert "<b>青" in page.inner_text("table")
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_report_is_written_although_the_reader_leaves(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("builtins.print", Mock(side_effect=BrokenPipeError))  # As after `| head`.
+    cli("evaluate", WEAK, DEV, "--report", tmp_path / "report.html")
+    assert "Texts with errors" in (tmp_path / "report.html").read_text()
 
 
 def test_the_version_is_the_installed_one(cli):
