@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -78,10 +78,7 @@ class Document:
         if self.fallback:
             record["fallback"] = self.fallback
         if self.explanations is not None:
-            record["explanations"] = [
-                asdict(explanation, dict_factory=_without_unset)
-                for explanation in self.explanations
-            ]
+            record["explanations"] = list(map(_without_unset, self.explanations))
         return record
 
     def _repr_html_(self) -> str:
@@ -108,9 +105,10 @@ def _record(item: Entity | Relation) -> dict[str, Any]:
     return {k: value for k, value in vars(item).items() if k not in left_out and value is not None}
 
 
-def _without_unset(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_unset(item: Explanation | Entity | Hit) -> dict[str, Any]:
+    """As `asdict`, which would copy every value and take ten times as long."""
     return {
-        key: value
-        for key, value in fields
+        key: list(map(_without_unset, value)) if isinstance(value, list) else value
+        for key, value in vars(item).items()
         if value is not None or key not in ("id", "name", "rule")
     }

@@ -83,7 +83,7 @@ SourceKind = Literal["embedded", "elasticsearch", "opensearch", "web"]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
 class ReadingSettings(Section):

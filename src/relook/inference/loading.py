@@ -1,6 +1,7 @@
 """A model folder to an Extractor."""
 
 import platform
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.util import find_spec
@@ -106,7 +107,7 @@ def _quickest(manifest: Manifest, folder: Path) -> Arithmetic:
         if has_int8 and manifest.task == "tagger":
             return "int8"
         raise RelookError(f"{folder} is not an int8 tagger, and so needs torch. {INSTALL_FULL}")
-    if has_int8 and manifest.exported:
+    if has_int8 and (manifest.exported or not _may_have_gpu()):
         return "int8"
     from relook.models.hardware import best_device, has_bfloat16
 
@@ -114,3 +115,9 @@ def _quickest(manifest: Manifest, folder: Path) -> Arithmetic:
     if device.type == "cuda":
         return "bf16" if has_bfloat16(device) and manifest.precision != "fp32" else "fp32"
     return "int8" if has_int8 else "fp32"
+
+
+def _may_have_gpu() -> bool:
+    """Asking torch would add seconds to the start. These are NVIDIA's, AMD's and WSL's drivers."""
+    drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+    return sys.platform != "linux" or any(Path(driver).exists() for driver in drivers)
