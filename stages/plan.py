@@ -9,7 +9,7 @@ from relook.settings import Settings
 
 
 def main(settings: Settings) -> None:
-    layout.SAMPLES.mkdir(parents=True, exist_ok=True)  # With no folds, no stage makes it.
+    layout.make_samples_folder(settings.folds)
     plans = plan_stages(settings)
     if settings.lists_only:
         plans["index"]["lists_only"] = True

@@ -12,8 +12,6 @@ def main(settings: Settings) -> None:
     with replacing(layout.CORPUS) as folder:
         for name, documents in splits.items():
             write_records(folder / f"{name}.jsonl", (document.to_dict() for document in documents))
-            if not documents and name != "test":  # DVC would warn of an empty file at each stage.
-                (folder / f"{name}.jsonl").write_text("\n")
         write_json(folder / layout.UNLABELLED.name, unlabelled)
         write_json(folder / layout.FOLD_OF_SENTENCE.name, folds)
     layout.remove_unlisted_folds(settings.folds)

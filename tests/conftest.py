@@ -19,6 +19,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from relook.cli.main import main
+from relook.errors import warn
 from relook.inference.folder import Manifest, write_model
 from relook.knowledge.entries import Entry
 from relook.knowledge.folder import build_index
@@ -43,7 +44,7 @@ torch.set_num_threads(1)  # Tiny models only lose time to threads.
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers finish together."""
-    longest = ("test_pipeline.py", "test_day_one.py", "test_span_pipeline.py", "test_upgrade.py")
+    longest = ("test_reruns.py", "test_day_one.py", "test_span_pipeline.py", "test_upgrade.py")
     items.sort(key=lambda item: (*longest, item.path.name).index(item.path.name))
 
 
@@ -63,6 +64,7 @@ def cli(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
+        warn.cache_clear()
         monkeypatch.setattr(sys, "argv", ["relook", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
@@ -76,6 +78,7 @@ def cli(capsys, monkeypatch):
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path):
     """Commands set variables for the libraries that they call."""
+    warn.cache_clear()
     folders = {"RELOOK_WEB_CACHE": tmp_path / "web-cache", "PREFECT_HOME": tmp_path / "prefect"}
     with patch.dict(os.environ, {name: str(folder) for name, folder in folders.items()}):
         yield

@@ -1,4 +1,4 @@
-"""The fast profile's parts. test_pipeline.py runs it whole."""
+"""The fast profile's parts. tests/pipeline runs it whole."""
 
 import shutil
 

@@ -283,6 +283,7 @@ def test_a_space_before_punctuation_changes_nothing_under_a_byte_level_tokenizer
     corpus = [marked("[Boise , Idaho|LOC] won"), marked("[Boise|ORG] won , [Idaho|ORG] lost")]
     tagger = new_model(corpus, EncoderSettings(name=str(folder)), seed=0)
     assert vocabulary["Ġ,"] in tagger.splitter.spell("Boise , Idaho")
+    assert tagger.splitter.spell("Boise, Idaho") == tagger.splitter.spell("Boise , Idaho")
     trained_on(tagger, corpus, corpus)
     spaced, typed = Extractor(tagger).predict(["Boise , Idaho won", "Boise, Idaho won"])
     assert spans([spaced, typed]) == [[(0, 13, "LOC")], [(0, 12, "LOC")]]

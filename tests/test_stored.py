@@ -1,6 +1,6 @@
 """What earlier releases stored still opens. Never regenerate tests/stored: add to it.
 
-test_pipeline.py runs the stored workspace.
+test_upgrade.py runs the stored workspace.
 """
 
 import pickle

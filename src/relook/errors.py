@@ -1,6 +1,7 @@
 """How problems reach the user."""
 
 import sys
+from functools import lru_cache
 
 GPU_TOO_SMALL = (
     "the GPU's memory is too small. Free it, lower encoder.window or encoder.layers, or set "
@@ -12,5 +13,6 @@ class RelookError(Exception):
     """A problem that the user can fix. The message names the place, the cause and the remedy."""
 
 
+@lru_cache  # A file that is read twice is warned of once.
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr)

@@ -32,6 +32,8 @@ def write_records(path: Path, records: Iterable[Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8") as file:
         file.writelines(to_json(record) + "\n" for record in records)
+        if not file.tell():  # DVC would warn of an empty file at each stage.
+            file.write("\n")
 
 
 def read_records(path: Path) -> Iterator[Any]:

@@ -1,13 +1,11 @@
 """`relook predict`: texts in, records out, as they come."""
 
-import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import (
     AbstractContextManager,
     closing,
     nullcontext,
-    redirect_stderr,
     redirect_stdout,
 )
 from pathlib import Path
@@ -93,8 +91,7 @@ def _progress(inputs: Collection, watched: bool) -> AbstractContextManager[Calla
     """The inputs are read once more for the bar's total, which a pipe does not allow."""
     if not (watched and all(path.is_file() or path.is_dir() for path in inputs.sources)):
         return nullcontext(lambda amount: None)
-    with redirect_stderr(io.StringIO()):  # The second reading gives the warnings.
-        return progress_bar("predict", total=sum(map(_size, inputs)))
+    return progress_bar("predict", total=sum(map(_size, inputs)))
 
 
 def _write(answers: Iterable["Answered"], file: TextIO, advance: Callable[[int], None]) -> int:

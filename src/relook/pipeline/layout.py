@@ -66,6 +66,15 @@ def out_of_fold(fold: int) -> Path:
     return SAMPLES / str(fold) / "out-of-fold.jsonl"
 
 
+def make_samples_folder(folds: list[int]) -> None:
+    """With no folds, no stage makes it. DVC warns of an empty one."""
+    SAMPLES.mkdir(parents=True, exist_ok=True)
+    if folds:
+        (SAMPLES / "none").unlink(missing_ok=True)
+    else:
+        (SAMPLES / "none").write_text("There are no folds.\n")
+
+
 def remove_unlisted_folds(folds: list[int]) -> None:
     """DVC leaves them behind when the list shrinks, and they would alter their folder's hash."""
     listed = set(map(str, folds))

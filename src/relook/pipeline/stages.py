@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from relook.io import replacing, write_json
+from relook.io import replacing, write_json, write_records
 from relook.pipeline import layout
 from relook.pipeline.params import read_yaml
 from relook.settings import Settings
@@ -35,7 +35,7 @@ def skip(name: str, fold: int | None) -> None:
     """DVC wants a stage's output even so. Its other one is its log."""
     out = Path(own_stages()[name]["outs"][0].replace("${item}", str(fold)))
     if out.suffix == ".jsonl":  # No records, which stays true in a later run with no folds.
-        out.write_text("\n")
+        write_records(out, [])
     elif out.suffix:
         write_json(out, None)
     else:

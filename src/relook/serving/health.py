@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Literal
 
 from relook.document import Document
-from relook.errors import warn
 from relook.knowledge.source import SourceError
 from relook.progress import say
 from relook.serving.batcher import Batcher
@@ -56,7 +55,7 @@ class Health:
 
     def _note(self, status: Status, cause: str, texts: Sequence[str]) -> None:
         if status != self.status:
-            warn(cause)
+            say(f"warning: {cause}")  # Each time, so that the log shows every outage.
         known = self._probe if self.cause else texts  # The samples may need no look-up.
         self.status, self.cause = status, cause
         self._probe = min(known, texts, key=lambda some: sum(map(len, some)))

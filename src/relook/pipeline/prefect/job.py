@@ -52,9 +52,9 @@ def do_job(job: Job) -> None:
         for name, text in job.plans.items():
             (folder / Path(name).name).write_text(text, encoding="utf-8")
     _check_plan(job.stage.partition("@")[0])
-    # Stages depend on this whole folder, so it must be as the coordinator's is, even when empty.
-    layout.SAMPLES.mkdir(parents=True, exist_ok=True)
-    layout.remove_unlisted_folds(workspace_settings().folds)
+    # Stages depend on this whole folder, so it must be as the coordinator's is.
+    layout.make_samples_folder(folds := workspace_settings().folds)
+    layout.remove_unlisted_folds(folds)
     if job.upstream:
         dvc("pull", "--force", "--no-run-cache", *job.upstream)
     dvc("repro", "--single-item", "--pull", job.stage)
