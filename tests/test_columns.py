@@ -89,6 +89,12 @@ FORMS = {
     "token numbers alone": written("{n} {word} {tag}", between=""),
     "joined with a BOM": written("{word} {tag}", above="\ufeff", between=""),
     "joined with a header": written("{word} {tag}", above="word tag\n", between=""),
+    "joined with a header in capitals": "word tag\n"
+    + written("{word} {tag}", between="WORD TAG\n"),
+    "an id in full width": written("{s}\t{word}\t{tag}", between="").replace("0", "\uff10", 1),
+    "notes above, and spaces after commas": "Exported in May\nBy the team\n\nid, word, tag\n"
+    + written('{s}, "{word}", {tag}', between=""),
+    "tokens with their offsets": "text,start,end,label\n" + written('"{word}",{n}0,{n}5,{tag}'),
     "sentence rows": by_sentence(" ".join, delimiter=";"),
     "json lists": by_sentence(json.dumps, delimiter="\t"),
     "python lists": by_sentence(repr, ("a", "labels"), delimiter="\t"),
@@ -194,3 +200,80 @@ def test_lists_are_sentences_even_if_most_hold_one_word(cli, file):
     records = cli("convert", file(rows, "queries.csv")).records
     found = [(record["text"], len(record["entities"])) for record in records]
     assert found == [("go", 0), ("Ely", 1), ("to Ely", 1)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,label\ngreat phone,O\nbad battery,B\nok,O\n",
+        "id,text,label\n1,好评,O\n2,质量差,B\n3,还行,O\n",
+        "doc_id,text,label\n1,fine,other\n2,awful,spam\n3,ok,other\n",
+        "great phone\tO\nbad battery\tB\nok\tO\n",
+    ],
+)
+def test_texts_with_classes_are_not_taken_for_a_sentence(cli, file, content):
+    result = cli("convert", file(content))
+    assert (result.code, "whole text with its class" in result.err) == (1, True)
+    assert cli("convert", file(content), "--token-column", result.err[-2]).code == 0
+
+
+@pytest.mark.parametrize("row", ["{s}\t{word}\tO\n", "{word}\tO\t{s}\n"])
+@pytest.mark.parametrize(
+    ("ids", "line"), [("111191122223333", 5), ("111121122223333", 5), ("111111922223333", 7)]
+)
+def test_a_mistyped_sentence_id_is_refused_at_its_line(cli, file, row, ids, line):
+    rows = (row.format(s=s, word=word) for s, word in zip(ids, "abcdefghijklmno", strict=True))
+    result = cli("convert", file("".join(rows)))
+    assert (result.code, f"line {line}: the id" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(("ids", "count"), [("1112333", 3), ("11221121122", 6), ("7771444", 3)])
+def test_a_sentence_may_have_one_token(cli, file, ids, count):
+    rows = "".join(f"{s},w{n},O\n" for n, s in enumerate(ids))
+    assert len(cli("convert", file(f"sentence_id,word,tag\n{rows}")).records) == count
+
+
+SPANNED = [' "Ahoy", said\r\n[Feld|PER] of [Ely|LOC]', "No one", "[岑望舒|PER]到了"]
+# Sorted by label, so that a text's rows stand apart.
+SPAN_ROWS = sorted(
+    ([d.text, e.start, e.end, e.label] for d in map(marked, SPANNED) for e in d.entities),
+    key=lambda row: row[3],
+    reverse=True,
+)
+SPAN_ROWS.insert(1, ["No one", "", "", ""])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "header", ["text,start,end,label", "Sentence,Start Offset,end_char,Type", "文本,起始,结束,类型"]
+)
+def test_a_table_of_spans_is_read_with_its_texts_exact(cli, file, header, separator):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([["May"], header.split(","), *SPAN_ROWS])
+    result = cli("convert", file(f"\ufeff{text.getvalue()}".encode()))
+    assert (result.records, result.err) == ([marked(one).to_dict() for one in SPANNED], "")
+
+
+def test_a_workbook_of_spans_gives_ids_and_leaves_its_notes_out(cli, file):
+    rows = [["id", "text", "start", "end", "label", "kb_id"], [1, "To Ely", 3, 6, "LOC", 71]]
+    result = cli("convert", file(workbook({"Notes": [["Made in May"]], "Spans": rows})))
+    assert result.records[0]["entities"] == [{"start": 3, "end": 6, "label": "LOC", "id": "71"}]
+    assert "sheet Notes: a sheet of one column" in result.err
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("To Ely,Ely,3,5,LOC", "inclusive"),
+        ("To Ely,Ely,3,,LOC", "end is missing"),
+        ("Oh, Ely,Ely,4,7,LOC", "6 cells under 5 headings"),
+    ],
+)
+def test_a_fault_in_a_table_of_spans_is_placed(cli, file, row, cause):
+    result = cli("convert", file(f"sentence,text,start,end,label\nEly,Ely,0,3,LOC\n{row}\n"))
+    assert (result.code, "line 3: " in result.err, cause in result.err) == (1, True, True)
+
+
+def test_a_long_document_fits_in_one_row(cli, file):
+    (record,) = cli("convert", file(f"text,tags\n{'harbour ' * 20_000},{'O ' * 20_000}\n")).records
+    assert len(record["text"].split()) == 20_000

@@ -226,6 +226,26 @@ def test_serial_numbers_join_relations_and_are_not_kept(cli, file, ids, ends):
     assert cli("convert", path).records == [expected]
 
 
+@pytest.mark.parametrize(
+    ("key", "ids", "kept"),
+    [
+        ("id", [[7157, 672], [7157, 90]], [["7157", "672"], ["7157", "90"]]),
+        ("id", [[7157.0, None], [7157.0, -1]], [["7157", None], ["7157", None]]),
+        ("id", [[1, 2], [1, 3]], None),
+        ("id", [[40, 41], [977, 978]], None),
+        ("kb_id", [[1, 2], [1, 3]], [["1", "2"], ["1", "3"]]),
+    ],
+)
+def test_integer_ids_are_links_unless_they_only_count_the_spans(cli, file, key, ids, kept):
+    records = [marked(f"[Feld|PER] left [{port}|LOC]").to_dict() for port in ("Ely", "Ayr")]
+    for record, numbers in zip(records, ids, strict=True):
+        for entity, number in zip(record["entities"], numbers, strict=True):
+            entity[key] = number
+    result = cli("convert", file(records))
+    found = [[entity.get("id") for entity in record["entities"]] for record in result.records]
+    assert (found, "running numbers" in result.err) == (kept or [[None] * 2] * 2, not kept)
+
+
 @pytest.mark.parametrize("labels", [["E-mail"], ["B-cell", "PER"], ["U-Bahn", "S-Bahn"]])
 def test_a_label_that_only_opens_like_a_tag_stays(cli, file, labels):
     records = [marked(f"[Feld|{label}] left").to_dict() for label in labels]
@@ -258,6 +278,8 @@ def test_a_format_that_is_not_read_is_named(cli, file, name, content, cause):
     ("content", "cause"),
     [
         ([{"text": TEXT, "spans": []}], "line 1: no labels in a known format (keys: text, spans)"),
+        ([{"text": {"0": TEXT}, "entities": {"0": []}}], 'orient="records"'),
+        ([{"text": TEXT, "label": ["spam"]}], "'spam' is a class of the whole text"),
         ([EXPECTED[1], {"text": TEXT}], "line 2: entities is missing"),
         ([{"text": TEXT, "label": [[4, 4, "PER"]]}], "end after its start"),
         ([{"text": TEXT, "label": [[0, 4.5, "PER"]]}], "end is 4.5"),
@@ -297,7 +319,7 @@ def test_a_format_that_is_not_read_is_named(cli, file, name, content, cause):
             "covers 'Orri', but the file quotes it as 'Orrin'",
         ),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_refusals(cli, file, content, cause):
     result = cli("convert", file(content))

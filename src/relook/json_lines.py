@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from relook.errors import RelookError
-from relook.lines import line_error
+from relook.lines import Line, line_error, without_ends
 
 Shape = TypeVar("Shape", bound=BaseModel)
 # A JSON value, and where in its file it stands.
@@ -26,7 +26,7 @@ def looks_like_json_object(line: str) -> bool:
     return opening.startswith('{"') or opening == "{}"
 
 
-def holds_json(opening: Sequence[tuple[int, str]], path: Path) -> bool:
+def holds_json(opening: Sequence[Line], path: Path) -> bool:
     """Whether a file that opens with these lines is JSON, as lines or as one value."""
     filled = [(number, line[:200]) for number, line in opening if line.strip()][:5]
     for skipped, (number, line) in enumerate(filled):
@@ -54,14 +54,14 @@ def parse_json(text: str, place: str) -> Any:
         ) from error
 
 
-def json_values(lines: Iterable[tuple[int, str]], path: Path) -> list[Placed]:
+def json_values(lines: Iterable[Line], path: str) -> list[Placed]:
     """The records of a file of JSON lines, or of one JSON array."""
-    filled = [(number, line) for number, line in lines if line.strip()]
+    filled = [(number, line) for number, line in without_ends(lines) if line.strip()]
     if not filled or looks_like_json_object(filled[0][1]) or _PAIR.match(filled[0][1]):
         places = ((f"{path}, line {number}", line) for number, line in filled)
         return [(place, parse_json(line, place)) for place, line in places]
     numbered = dict(filled)  # Empty lines go back in, so that an error's line is right.
-    whole = parse_json("\n".join(numbered.get(n + 1, "") for n in range(filled[-1][0])), str(path))
+    whole = parse_json("\n".join(numbered.get(n + 1, "") for n in range(filled[-1][0])), path)
     records = whole if isinstance(whole, list) else [whole]
     return [(f"{path}, record {number}", record) for number, record in enumerate(records, 1)]
 

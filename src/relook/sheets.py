@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -39,11 +39,13 @@ _OTHER_FILES = {
 class Sheet:
     """A workbook's sheet, or a whole Parquet file, whose `name` is empty.
 
-    Parquet's headings are row 0, and its lists and records are JSON. `metadata` is its schema's.
+    Parquet's headings are row 0, and its lists and records are JSON. If it has any, `records`
+    gives its rows with their types, in place of `rows`. `metadata` is its schema's.
     """
 
     name: str
     rows: Iterator[Row]
+    records: Iterator[dict[str, Any]] | None = None
     metadata: dict[bytes, bytes] = field(default_factory=dict)
 
 
@@ -67,6 +69,28 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
         is_parquet = _PARQUET.match(file.read(5))
         file.seek(0)
         yield from _parquet(file, path) if is_parquet else _workbook(file, path)
+
+
+def unpacked_size(path: Path, limit: int) -> int:
+    """Any file's bytes once decompressed, counted until they pass `limit`. A pipe has none."""
+    if not path.is_file():
+        return 0
+    stored, size = path.stat().st_size, 0
+    # Reading reports a damaged file.
+    faults = (*READ_ERRORS, zipfile.BadZipFile, ValueError)
+    with suppress(*faults), xopen(path, "rb", threads=0) as file:
+        size = len(start := file.read(5))
+        if start.startswith(_ZIP):
+            size = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+        elif _PARQUET.match(start):
+            from pyarrow import parquet
+
+            about = parquet.read_metadata(file)
+            size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+        else:
+            while max(stored, size) <= limit and (block := file.read(1 << 20)):
+                size += len(block)
+    return max(stored, size)
 
 
 def cell_text(value: Any) -> str:
@@ -132,21 +156,24 @@ def _workbook(file: IO[bytes], path: Path) -> Iterator[Sheet]:
 
 
 def _parquet(file: IO[bytes], path: Path) -> Iterator[Sheet]:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException, parquet, types
 
-    fault = (path, "a damaged Parquet file", ArrowException, OSError)
+    fault = (path, "a damaged Parquet file", ArrowException, OSError, ValueError)
     with _reading(*fault):
         table = parquet.ParquetFile(file)
     # pandas stores its row numbers under such a name.
     headings = [name for name in table.schema_arrow.names if not name.startswith("__index_level_")]
 
+    def records() -> Iterator[dict[str, Any]]:
+        with _reading(*fault):
+            for batch in table.iter_batches(4096, columns=headings):
+                yield from batch.to_pylist()
+
     def rows() -> Iterator[Row]:
         yield 0, headings
-        with _reading(*fault):
-            batches = table.iter_batches(4096, columns=headings)
-            records = (record for batch in batches for record in batch.to_pylist())
-            for number, record in enumerate(records, 1):
-                if any(cells := [cell_text(record[heading]) for heading in headings]):
-                    yield number, cells
+        for number, record in enumerate(records(), 1):
+            if any(cells := [cell_text(record[heading]) for heading in headings]):
+                yield number, cells
 
-    yield Sheet("", rows(), table.schema_arrow.metadata or {})
+    is_nested = any(map(types.is_nested, table.schema_arrow.types))
+    yield Sheet("", rows(), records() if is_nested else None, table.schema_arrow.metadata or {})

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from relook.chunks import size_problem
-from relook.corpus.keyed import keyed_records
-from relook.corpus.unlabelled import Input, InputFormat, read_inputs
+from relook.corpus.text_column import read_text_column
+from relook.corpus.unlabelled import Input, InputFormat, as_input, read_inputs
 from relook.errors import RelookError
-from relook.lines import check_decoded, open_text
+from relook.lines import TextFile
 from relook.sheets import holds_sheets
 
 _OPTION = "--encoding"
@@ -49,8 +47,8 @@ class Collection:
 
     def _records(self, file: Path) -> Iterator[Input]:
         if self.text_key:
-            for place, record in keyed_records(file, self.text_key, self.encoding, _OPTION):
-                yield record if isinstance(record, RelookError) else self._sized(record, place)
+            text_file = TextFile(file, self.encoding, _OPTION)
+            yield from read_text_column(text_file, self.text_key, self.limit)
             return
         delimited = self.kind == "auto" and {".csv", ".tsv"} & set(map(str.lower, file.suffixes))
         is_table = delimited or holds_sheets(file)
@@ -73,15 +71,8 @@ class Collection:
             raise RelookError(f"{file}: not a plain file. To read it, give it as an input itself.")
         if holds_sheets(file):
             raise RelookError(f"{file}: name the table's column of texts with --text-key.")
-        with open_text(file, self.encoding, _OPTION, newline="") as opened:
-            text = opened.read(self.limit + 2).removeprefix("\ufeff")
-        for number, line in enumerate(text.split("\n"), 1):
-            check_decoded(line, file, number, self.encoding, _OPTION)
-        yield self._sized({"text": text}, str(file))
-
-    def _sized(self, record: dict[str, Any], place: str) -> Input:
-        problem = size_problem(record["text"], self.limit)
-        return RelookError(f"{place}: {problem}") if problem else record
+        text = TextFile(file, self.encoding, _OPTION).start(self.limit + 2)
+        yield as_input(text.removeprefix("\ufeff"), str(file), self.limit)
 
 
 def _files(folder: Path) -> Iterator[Path]:

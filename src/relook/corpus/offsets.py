@@ -1,18 +1,28 @@
-"""Offsets as annotation tools count them, to code points.
+"""Offsets in tokens, or as annotation tools count them, to code points.
 
 Browsers count an emoji as two UTF-16 units, some tools count CRLF as one character, and doccano
 can count graphemes: what a reader sees as one character.
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate, chain
 
 import regex
 
-from relook.corpus.records import Mention, Record, Remarks, check_quotes, check_ranges, fits_quote
+from relook.corpus.annotations import (
+    Mention,
+    Record,
+    check_quotes,
+    check_ranges,
+    fits_quote,
+)
+from relook.corpus.source import Source
 from relook.errors import RelookError
 from relook.settings import CorpusFormat, OffsetUnit
+from relook.tokenization import is_unspaced
 
 _WIDE = "[\U00010000-\U0010ffff]"
 # What each way of counting may measure differently from code points.
@@ -28,6 +38,7 @@ _FROM_BROWSERS: list[OffsetUnit] = ["code-points", "utf-16", "crlf-once", "utf-1
 _COUNTINGS: dict[CorpusFormat, list[OffsetUnit]] = {
     "doccano": ["utf-16", "code-points", "utf-16-crlf-once", "crlf-once", "graphemes"],
     "label-studio": _FROM_BROWSERS,
+    "columns": _FROM_BROWSERS,
     "brat": _FROM_BROWSERS,
     "spacy": _FROM_BROWSERS,
     "cluener": _FROM_BROWSERS,
@@ -39,18 +50,13 @@ _ONE_WORD = regex.compile(
 )
 
 
-def settle_offsets(
-    records: Sequence[Record],
-    kind: CorpusFormat,
-    chosen: OffsetUnit,
-    remarks: Remarks,
-    setting: str,
-) -> list[Record]:
+def settle_offsets(records: Sequence[Record], kind: CorpusFormat, source: Source) -> list[Record]:
     """The records with their mentions in code points.
 
     Quoted mentions prove how their own record counts. The other records share one way: of those
     that fit them all, the one that cuts the fewest words.
     """
+    chosen, setting, remarks = source.settings.offsets, source.setting("offsets"), source.remarks
     ways = _COUNTINGS.get(kind, _FROM_BROWSERS[:1]) if chosen == "auto" else [chosen]
     fits = [{w: m for w in ways if (m := _recount(record, w)) is not None} for record in records]
     for record, fitting in zip(records, fits, strict=True):
@@ -135,3 +141,33 @@ def _refuse(record: Record, way: OffsetUnit, setting: str) -> None:
         raise RelookError(f"{record.place}: a span cuts an emoji in half. Check {setting}.")
     check_ranges(moved, len(text), "characters", record.place)
     check_quotes(text, moved, record.place)
+
+
+def join_tokens(records: Sequence[Record]) -> list[Record]:
+    joint = _choose_joint(record.text for record in records)
+    return [_joined(record, joint) for record in records]
+
+
+def _joined(record: Record, joint: str) -> Record:
+    tokens, mentions = record.text, record.mentions
+    check_ranges(mentions, len(tokens), "tokens", record.place)
+    starts = [0, *accumulate(len(token) + len(joint) for token in tokens)] if mentions else []
+    moved = [m._replace(start=starts[m.start], end=starts[m.end] - len(joint)) for m in mentions]
+    text = joint.join(tokens)
+    check_quotes(text, moved, record.place)
+    return replace(record, text=text, mentions=moved)
+
+
+def _choose_joint(sentences: Iterable[Sequence[str]]) -> str:
+    """Nothing for a character-level corpus, else one space.
+
+    Chinese ones may keep Latin words whole. Others show themselves by having spaces as tokens.
+    """
+    counts = Counter(chain.from_iterable(sentences))
+    chinese = {token: count for token, count in counts.items() if is_unspaced([token])}
+    characters = sum(count for token, count in chinese.items() if len(token) == 1)
+    longer = sum(count for token, count in counts.items() if len(token) > 1)
+    chinese_words = sum(chinese.values()) - characters
+    if counts[" "] and 20 * longer <= counts.total():
+        return ""
+    return "" if characters > longer and characters >= 20 * chinese_words else " "

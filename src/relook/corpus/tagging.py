@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from relook.corpus.records import Mention, Record, Remarks
+from relook.corpus.annotations import Mention, Record, Remarks
 from relook.errors import RelookError
 
 _TAG = re.compile(r"(O\|)*(O|[BIMESLU][-_]\S.*)", re.IGNORECASE | re.ASCII)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
-from relook.corpus.records import Mention
+from relook.corpus.annotations import Mention
 from relook.corpus.unreviewed import GUESS_KEY, fingerprint
 from relook.document import Document, Entity
 

@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from relook.corpus.records import Mention, Record, Remarks
+from relook.corpus.annotations import Mention, Record
+from relook.corpus.source import Source
 from relook.document import Relation
 from relook.errors import RelookError
-from relook.settings import CorpusFormat, ReadingSettings, setting_name
+from relook.settings import CorpusFormat
 
 # Where a task for doccano keeps the fingerprints of the guess that it was filled with.
 GUESS_KEY = "relook_guess"
@@ -23,23 +24,17 @@ def fingerprint(mentions: Sequence[Mention], relations: Iterable[Relation]) -> s
     return hashlib.sha256(json.dumps([sorted(set(spans)), sorted(links)]).encode()).hexdigest()[:12]
 
 
-def without_unreviewed(
-    records: list[Record],
-    kind: CorpusFormat,
-    settings: ReadingSettings,
-    remarks: Remarks,
-    setting: str,
-) -> list[Record]:
+def without_unreviewed(records: list[Record], kind: CorpusFormat, source: Source) -> list[Record]:
     """One such text looks like one that a person agreed with. A long run of them is no chance."""
     suspects: list[tuple[str, str, Callable[[Record], bool]]] = [
         ("unchanged_guesses", "still hold the model's own guesses", lambda r: r.unchanged),
         ("empty_texts", "have no entities", lambda r: not r.mentions),
     ]
     for key, sign, is_suspect in suspects:
-        choice, name = getattr(settings, key), setting_name(setting, key)
+        choice, name = getattr(source.settings, key), source.setting(key)
         if choice == "drop":
             for record in filter(is_suspect, records):
-                remarks.add(record.place, f"texts that {sign} are left out.")
+                source.remarks.add(record.place, f"texts that {sign} are left out.")
             records = [record for record in records if not is_suspect(record)]
         elif choice == "auto" and kind in ("doccano", "brat"):
             if run := _unlikely_run(records, is_suspect):
@@ -48,7 +43,7 @@ def without_unreviewed(
                     f"them. Export only approved texts, or set {name} to drop or keep."
                 )
             for record in filter(is_suspect, records) if key == "unchanged_guesses" else ():
-                remarks.add(
+                source.remarks.add(
                     record.place,
                     f"texts that {sign} are read as right. If nobody checked them, set {name} "
                     "to drop.",

@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from pydantic import RootModel
 
-from relook.corpus.records import Mention, Record
+from relook.corpus.annotations import Mention, Record
+from relook.corpus.source import Source
 from relook.document import Relation
 from relook.errors import RelookError
 from relook.json_lines import as_shape, parse_json
+from relook.lines import Line
 
 ASTE_LINE = re.compile(r"(.*)####\s*(\[\s*[(\]].*)")
 _LITERAL_AS_JSON = str.maketrans("()'", '[]"')
 _Triplets = RootModel[list[tuple[list[int], list[int], str]]]
 
 
-def read_aste(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Record]:
+def read_aste(lines: Iterable[Line], source: Source) -> Iterator[Record]:
     for number, line in lines:
         if not line.strip():
             continue
-        place = f"{path}, line {number}"
+        place = source.at(number)
         if not (match := ASTE_LINE.fullmatch(line)):
             raise RelookError(f"{place}: no `####[...]` follows the sentence. Add its triplets.")
         triplets = as_shape(

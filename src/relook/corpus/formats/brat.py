@@ -6,10 +6,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from relook.chunks import MAX_TEXT_CHARACTERS, size_problem
+from relook.corpus.annotations import Mention, Record, Remarks, link_by_id
 from relook.corpus.formats.detection import refuse_unread
-from relook.corpus.records import Mention, Record, Remarks, link_by_id
+from relook.corpus.source import Source
 from relook.errors import RelookError
-from relook.lines import check_decoded, line_error, open_text, read_lines
+from relook.lines import TextFile, line_error, read_lines
 
 _SPAN = re.compile(r"(T\S*)\s+(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 _RELATION = re.compile(r"(R\S*)\s+(\S+) [^\s:]+:(\S+) [^\s:]+:(\S+)\s*")
@@ -19,8 +20,13 @@ _TRIGGER = re.compile(r"E\d+\s+[^\s:]+:(T\S*)")
 _IGNORED = re.compile(r"[AMN]\d*\s|#|\s*$")
 
 
-def read_brat(path: Path, encoding: str, remarks: Remarks, setting: str) -> Iterator[Record]:
+def read_brat(path: Path, source: Source) -> Iterator[Record]:
     """A folder, in file-name order, or one .ann file."""
+    encoding, remarks, setting = (
+        source.settings.encoding,
+        source.remarks,
+        source.setting("encoding"),
+    )
     files = sorted(path.rglob("[!.]*.ann")) if path.is_dir() else [path]
     if not files:
         raise RelookError(f"{path}: a folder with no brat .ann files. Name a corpus file instead.")
@@ -34,8 +40,10 @@ def read_brat(path: Path, encoding: str, remarks: Remarks, setting: str) -> Iter
 def _document(file: Path, encoding: str, remarks: Remarks, setting: str) -> Record:
     lines = list(read_lines(file, encoding, setting))
     if lines and not re.match(r"[TREAMN#*]\S*\s", lines[0][1]):
-        refuse_unread(lines, file)
-    text = _read_text(file.with_suffix(".txt"), encoding, setting)
+        refuse_unread(lines, str(file))
+    text_file = TextFile(file.with_suffix(".txt"), encoding, setting)
+    if problem := size_problem(text := text_file.start(MAX_TEXT_CHARACTERS + 1)):
+        raise RelookError(f"{text_file}: {problem}")
     triggers = {match[1] for _, line in lines if (match := _TRIGGER.match(line))}
     mentions: list[Mention] = []
     numbers, links = {}, []
@@ -59,16 +67,6 @@ def _document(file: Path, encoding: str, remarks: Remarks, setting: str) -> Reco
             mentions = [m._replace(start=m.start - 1, end=m.end - 1) for m in mentions]
         text = text[1:]
     return Record(str(file), text, mentions, link_by_id(links, numbers, str(file)))
-
-
-def _read_text(file: Path, encoding: str, setting: str) -> str:
-    with open_text(file, encoding, setting, newline="") as opened:
-        text = opened.read(MAX_TEXT_CHARACTERS + 1)
-    for number, line in enumerate(text.split("\n"), 1):
-        check_decoded(line, file, number, encoding, setting)
-    if problem := size_problem(text):
-        raise RelookError(f"{file}: {problem}")
-    return text
 
 
 def _mention(span: re.Match[str], text: str, place: str) -> Mention:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
-from pathlib import Path
+from itertools import groupby, pairwise, zip_longest
 from typing import get_args
 
-from relook.corpus.formats.cells import split_tags, split_tokens, usual_rows
+from relook.corpus.formats.rows import usual_rows
+from relook.corpus.formats.tag_lists import split_tags, split_tokens
+from relook.corpus.source import Source
 from relook.corpus.tagging import Spelling, find_spelling, is_tag, shows_tag
 from relook.errors import RelookError
-from relook.lines import line_error
-from relook.settings import CorpusFormat, ReadingSettings, setting_name
+from relook.settings import CorpusFormat
 from relook.sheets import Row
 from relook.tokenization import is_unspaced
 
@@ -39,24 +39,23 @@ class Layout:
     ids: list[int]
     counters: list[int]
     skips_gaps: bool
+    may_be_classes: bool  # Nothing in the rows shows tokens and tags, not texts and classes.
 
 
-def find_layout(
-    sample: Sequence[Row], path: Path, settings: ReadingSettings, setting: str
-) -> Layout:
-    header = _find_header(sample)
+def find_layout(sample: Sequence[Row], source: Source) -> Layout:
+    settings, header = source.settings, _find_header(sample)
     headings = [cell.lower() for cell in header[1]]
     body = [
         cells
         for number, cells in sample
-        if number > header[0] and (not cells or cells != header[1])
+        if number > header[0] and (not cells or not repeats_header(cells, header[1]))
     ]
     data = [c for c in body if len(c) > 1 and not c[0].startswith(("#", "-DOCSTART-"))]
     width = len(usual_rows(data)[0]) if data else 2
     columns: list[Column] = list(zip(*(c[:width] for c in data if len(c) >= width), strict=True))
     columns = columns or [(), ()]
 
-    tag = (settings.tag_column or _tag_column(columns, headings, path, setting) + 1) - 1
+    tag = (settings.tag_column or _tag_column(columns, headings, source) + 1) - 1
     tags = columns[tag] if tag < width else ()
     tag_lists = list(map(split_tags, tags))
     # A query may have one word. Then only its brackets show that its cell is a list.
@@ -75,7 +74,7 @@ def find_layout(
         token = _token_column(columns, headings, others)
         if problem := _why_no_tokens(columns, headings, token, tags):
             first = next(n for n, cells in sample if cells and not cells[0].startswith("-DOC"))
-            raise line_error(path, max(header[0], first), problem)
+            raise source.error(max(header[0], first), problem)
 
     others = [n for n in others if n != token]
     has_gaps = any(not cells for cells in body[:-1])
@@ -94,6 +93,14 @@ def find_layout(
         ids,
         counters,
         _gaps_are_stray(body, ids),
+        not settings.token_column and _may_be_classes(columns[token], token, headings, tags),
+    )
+
+
+def repeats_header(cells: list[str], header: list[str]) -> bool:
+    """As where two files were joined."""
+    return bool(header) and all(
+        a.lower() == b.lower() for a, b in zip_longest(cells, header, fillvalue="")
     )
 
 
@@ -123,7 +130,7 @@ def _find_header(rows: Sequence[Row]) -> Row:
     return -1, []
 
 
-def _tag_column(columns: Sequence[Column], headings: list[str], path: Path, setting: str) -> int:
+def _tag_column(columns: Sequence[Column], headings: list[str], source: Source) -> int:
     tags = [[tag for cell in column for tag in split_tags(cell)] for column in columns]
     tagged = [n for n, found in enumerate(tags) if 2 * sum(map(shows_tag, found)) > len(found)]
     labels = {n: {tag[2:] for tag in tags[n] if is_tag(tag)} - {""} for n in tagged}
@@ -131,8 +138,8 @@ def _tag_column(columns: Sequence[Column], headings: list[str], path: Path, sett
     rivals = _headed(_TAG_HEADINGS, headings, rivals) or rivals
     if len({tuple(columns[n]) for n in rivals}) > 1:
         raise RelookError(
-            f"{path}: columns {' and '.join(str(n + 1) for n in sorted(rivals))} all hold entity "
-            f"tags. Choose one with {setting_name(setting, 'tag_column')}."
+            f"{source.name}: columns {' and '.join(str(n + 1) for n in sorted(rivals))} all hold "
+            f"entity tags. Choose one with {source.setting('tag_column')}."
         )
     # Bare tags and numbers show little but their O.
     headed = _headed(_TAG_HEADINGS, headings, range(len(columns)))
@@ -155,7 +162,11 @@ def _why_no_tokens(
     columns: Sequence[Column], headings: list[str], token: int, tags: Column
 ) -> str | None:
     holds_texts = _is_whole_text(columns[token])
-    if holds_texts and 2 * sum(map(is_tag, tags)) > len(tags):
+    if (
+        holds_texts
+        and 2 * sum(map(is_tag, tags)) > len(tags)
+        and any(is_tag(t) and t[1:] for t in tags)
+    ):
         return (
             "each sentence is a single token, so its spans are lost. Label Studio's CoNLL export "
             "does that to Chinese. Export JSON, or write one token a line."
@@ -163,7 +174,8 @@ def _why_no_tokens(
     if holds_texts or (not any(map(shows_tag, tags)) and any(map(_is_whole_text, columns))):
         return (
             "this is a table of whole texts, not one token a line, and has no tag for each token. "
-            "Export JSON from your annotation tool. These formats are read: "
+            "Export JSON from your annotation tool, or list a span a row under the headings "
+            "text,start,end,label. These formats are read: "
             f"{', '.join(get_args(CorpusFormat)[1:])}."
         )
     is_headed = _headed(_TOKEN_HEADINGS, headings, [token])
@@ -171,6 +183,16 @@ def _why_no_tokens(
         names = f" (the columns are {' and '.join(headings)})" if headings else ""
         return f"there is no column of tokens{names}. Add one."
     return None
+
+
+def _may_be_classes(tokens: Column, column: int, headings: list[str], tags: Column) -> bool:
+    """O and B, or `other` and `spam`, could be the classes of short texts. B-PER could not."""
+    if _headed(_TOKEN_HEADINGS[:-1], headings, [column]):
+        return False
+    if any(tag == "I" or re.search("^[BI][-_]|[-_][BI]$", tag.upper()) for tag in tags):
+        return False
+    phrases = sum(" " in cell or (len(cell) > 4 and is_unspaced([cell])) for cell in tokens)
+    return bool(headings) or 10 * phrases > len(tokens)
 
 
 def _is_whole_text(cells: Column) -> bool:
@@ -191,8 +213,11 @@ def _names_sentences(cells: Column, before_tokens: bool, has_gaps: bool) -> bool
     """Ids stand before the tokens, or never come back. A part of speech repeats too."""
     runs = [value for value, _ in groupby(filter(None, cells))]
     like_ids = all(re.search(r"\d| ", value) for value in runs)
-    never_return = like_ids and not has_gaps and len(cells) > len(runs) == len(set(runs))
     in_runs = _repeats(cells) >= 0.5
+    # A mistyped id is passed over here, so that it can be reported.
+    steady = [v for v, _ in groupby(v for v, run in groupby(filter(None, cells)) if [*run][1:])]
+    is_new = len(runs) == len(set(runs)) or (in_runs and 1 < len(steady) == len(set(steady)))
+    never_return = like_ids and not has_gaps and len(cells) > len(runs) and is_new
     if before_tokens:
         return never_return or (in_runs and (like_ids or not has_gaps))
     return never_return and in_runs

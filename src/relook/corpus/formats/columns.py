@@ -2,46 +2,67 @@
 
 import re
 import sys
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
-from pathlib import Path
+from functools import lru_cache
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
-from relook.corpus.formats.cells import SAMPLE_ROWS
-from relook.corpus.formats.column_layout import Layout, find_layout
+from relook.corpus.annotations import Record
+from relook.corpus.formats.column_layout import Layout, find_layout, repeats_header
+from relook.corpus.formats.rows import SAMPLE_ROWS
 from relook.corpus.formats.tag_lists import read_tag_lists
-from relook.corpus.records import Record, Remarks
+from relook.corpus.source import Source
 from relook.corpus.tagging import TagReader, is_tag
-from relook.lines import line_error
-from relook.settings import ReadingSettings, setting_name
 from relook.sheets import Row
 
 # Weibo has a few tokens of two replacement characters.
 _CHARACTER_AND_POSITION = re.compile(r"(\ufffd+|.)[0-9]{1,3}")
+_NUMBERED = re.compile(r"(.*?)(\d{1,9})(\.0)?")
 
 
-def read_columns(
-    rows: Iterator[Row], path: Path, settings: ReadingSettings, remarks: Remarks, setting: str
-) -> list[Record]:
+class _Sentence(NamedTuple):
+    line: int
+    id: str
+    tokens: list[str]
+    tags: list[str]
+
+
+def read_columns(rows: Iterator[Row], source: Source) -> list[Record]:
     sample = list(islice(rows, SAMPLE_ROWS))
-    layout = find_layout(sample, path, settings, setting)
+    layout = find_layout(sample, source)
     body = _body(chain(sample, rows), layout)
     if layout.row_is_sentence:
         values = (
             (
-                f"{path}, line {n}",
+                source.at(n),
                 {"tokens": _cell(cells, layout.token), "tags": _cell(cells, layout.tag)},
             )
             for n, cells in body
             if cells
         )
-        return list(read_tag_lists(values, settings, remarks, setting))
+        return list(read_tag_lists(values, source))
+    sentences = list(_sentences(body, layout, source))
+    if (
+        layout.may_be_classes
+        and len(sentences) in (1, sum(len(s.tokens) for s in sentences))
+        and sentences
+    ):
+        raise source.error(
+            sentences[0].line,
+            "each row seems to be a whole text with its class, and marks no entities. If the rows "
+            f"are tokens, set {source.setting('token_column')} to {layout.token + 1}.",
+        )
+    if layout.ids:
+        _check_ids(sentences, source)
     reader = TagReader()
     records = []
-    for start, tokens, tags in _sentences(body, layout, path, setting):
-        place = f"{path}, line {start}"
+    for line, _, tokens, tags in sentences:
+        place = source.at(line)
         records.append(Record(place, tokens, reader.mentions(tags, place)))
-    reader.report(remarks)
+    reader.report(source.remarks)
     return _without_positions(records)
 
 
@@ -50,8 +71,11 @@ def _body(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
     line, header = layout.header
     for number, cells in rows:
         if number > line and (cells or not layout.skips_gaps):
-            # The header comes again where two files were joined.
-            is_break = not cells or cells == header or cells[0].upper().startswith("-DOCSTART-")
+            is_break = (
+                not cells
+                or repeats_header(cells, header)
+                or cells[0].upper().startswith("-DOCSTART-")
+            )
             yield number, [] if is_break else cells
 
 
@@ -59,29 +83,45 @@ def _cell(cells: list[str], column: int) -> str:
     return cells[column] if column < len(cells) else ""
 
 
-def _sentences(
-    rows: Iterator[Row], layout: Layout, path: Path, setting: str
-) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each sentence's first line, tokens and tags."""
-    start = 0
-    tokens: list[str] = []
-    tags: list[str] = []
+def _sentences(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[_Sentence]:
+    sentence = None
     seen: dict[int, str] = {}
     for number, cells in rows:
         is_break, tag = not cells, _tag(cells, layout)
         if tag and (layout.ids or layout.counters):
             is_break = _opens_sentence(cells, layout, seen)
-        if is_break and tokens:
-            yield start, tokens, tags
-            tokens, tags = [], []
+        if is_break:
+            sentence = None
         if tag:
-            start = start if tokens else number
-            tokens.append(sys.intern(cells[layout.token] or " "))
-            tags.append(tag)
-        elif not is_break and not _is_comment(cells, layout, above_sentence=not tokens):
-            raise line_error(path, number, _describe_bad_row(cells, layout, setting))
-    if tokens:
-        yield start, tokens, tags
+            if sentence is None:
+                name = " ".join(seen.get(n, "") for n in dict.fromkeys(layout.ids))
+                yield (sentence := _Sentence(number, name, [], []))  # It fills as rows are read.
+            sentence.tokens.append(sys.intern(cells[layout.token] or " "))
+            sentence.tags.append(tag)
+        elif not is_break and not _is_comment(cells, layout, above_sentence=sentence is None):
+            raise source.error(number, _describe_bad_row(cells, layout, source))
+
+
+def _check_ids(sentences: list[_Sentence], source: Source) -> None:
+    """One row with an id of its own is a slip if the ids around it are equal, or count on."""
+    counts = Counter(sentence.id for sentence in sentences)
+    in_order = 2 * sum(_follows(a.id, b.id) for a, b in pairwise(sentences)) >= len(sentences) - 2
+    for above, row, below in zip(sentences, sentences[1:], sentences[2:], strict=False):
+        if len(row.tokens) > 1 or row.id in (above.id, below.id):
+            continue
+        # Ids may start again in each document, after a sentence of one token.
+        restarts = below.id == sentences[0].id and counts[below.id] > 2
+        if (above.id == below.id and not restarts) or (in_order and _follows(above.id, below.id)):
+            raise source.error(
+                row.line,
+                f'the id "{row.id[:60]}" stands alone between "{above.id[:60]}" and '
+                f'"{below.id[:60]}", and would split a sentence. Correct it.',
+            )
+
+
+def _follows(one: str, other: str) -> bool:
+    a, b = _NUMBERED.fullmatch(one[-100:]), _NUMBERED.fullmatch(other[-100:])
+    return bool(a and b and a[1] == b[1] and int(a[2]) + 1 == int(b[2]))
 
 
 def _tag(cells: list[str], layout: Layout) -> str | None:
@@ -100,11 +140,17 @@ def _tag(cells: list[str], layout: Layout) -> str | None:
 
 def _opens_sentence(cells: list[str], layout: Layout, seen: dict[int, str]) -> bool:
     """`seen` keeps the last value of each column of ids, and the first of each that counts."""
-    ids = {n: cells[n] for n in layout.ids if _cell(cells, n)}
+    ids = {n: _as_id(cells[n]) for n in layout.ids if _cell(cells, n)}
     restarts = [seen.setdefault(n, cells[n]) == cells[n] for n in layout.counters if n < len(cells)]
     is_new = not ids.items() <= seen.items()
     seen.update(ids)
     return is_new or any(restarts)
+
+
+@lru_cache(maxsize=16)
+def _as_id(cell: str) -> str:
+    """Equal for ids that differ only in case, width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", cell).lower().split())
 
 
 def _is_comment(cells: list[str], layout: Layout, *, above_sentence: bool) -> bool:
@@ -114,7 +160,7 @@ def _is_comment(cells: list[str], layout: Layout, *, above_sentence: bool) -> bo
     return cells[0].startswith("#") and above_sentence and len(cells) not in (1, layout.width)
 
 
-def _describe_bad_row(cells: list[str], layout: Layout, setting: str) -> str:
+def _describe_bad_row(cells: list[str], layout: Layout, source: Source) -> str:
     if len(cells) <= max(layout.tag, layout.token):
         token = cells[min(layout.token, len(cells) - 1)]
         return f'token "{token[:60]}" has no tag. Add one, such as O, or remove the line.'
@@ -122,9 +168,9 @@ def _describe_bad_row(cells: list[str], layout: Layout, setting: str) -> str:
         return f"{len(cells)} columns, where other lines have {layout.width}. Correct the line."
     return (
         f'"{cells[layout.tag][:60]}" in column {layout.tag + 1} is not a tag such as O, B-PER or '
-        f"I-PER. Correct it, or set {setting_name(setting, 'tag_column')}, "
-        f"{setting_name(setting, 'tag_names')} or "
-        f"{setting_name(setting, 'format')}."
+        f"I-PER. Correct it, or set {source.setting('tag_column')}, "
+        f"{source.setting('tag_names')} or "
+        f"{source.setting('format')}."
     )
 
 

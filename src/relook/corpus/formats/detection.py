@@ -3,22 +3,22 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from relook.corpus.formats.aste import ASTE_LINE
-from relook.corpus.formats.cells import split_rows, split_tags, usual_rows
 from relook.corpus.formats.pubtator import PUBTATOR_TITLE
+from relook.corpus.formats.rows import split_rows, usual_rows
+from relook.corpus.formats.span_table import find_separator
 from relook.corpus.formats.spans import counts_tokens
-from relook.corpus.formats.tag_lists import TAG_KEYS, TOKEN_KEYS
-from relook.corpus.records import Remarks
+from relook.corpus.formats.tag_lists import TAG_KEYS, TOKEN_KEYS, split_tags
+from relook.corpus.source import Source
 from relook.corpus.tagging import is_tag, shows_tag
 from relook.errors import RelookError
 from relook.json_lines import Placed
-from relook.lines import line_error
-from relook.settings import CorpusFormat
+from relook.lines import Line, line_error, without_ends
+from relook.settings import CorpusFormat, ReadingSettings
 
-Opening = Sequence[tuple[int, str]]
+Opening = Sequence[Line]
 
 _WRITE_JSON = "Write `text` and `entities` on each line"
 _WEBANNO = "#FORMAT=WebAnno"
@@ -33,7 +33,7 @@ _UNREAD = {
 }
 
 
-def refuse_unread(opening: Opening, path: Path) -> None:
+def refuse_unread(opening: Opening, path: str) -> None:
     for number, line in opening[:1]:
         for pattern, (name, remedy) in _UNREAD.items():
             if re.match(pattern, line[:1000]):
@@ -47,13 +47,16 @@ def line_format(opening: Opening) -> CorpusFormat:
     return "pubtator" if any(PUBTATOR_TITLE.fullmatch(line) for _, line in opening) else "columns"
 
 
-def is_labelled(opening: Opening, path: Path) -> bool:
+def is_labelled(opening: Opening) -> bool:
     """Whether lines that could be plain text are a corpus: most have tags, and some tag is O."""
+    if find_separator(opening[:20], ReadingSettings()):
+        return True
+    opening = list(without_ends(opening))
     if line_format(opening) != "columns" or any(_WEBANNO in line for _, line in opening[:1]):
         return True
     rows: list[list[str]] = []
     with suppress(RelookError):
-        rows.extend(cells for _, cells in split_rows(iter(opening), path))
+        rows.extend(cells for _, cells in split_rows(iter(opening), ""))
     rows = [cells for cells in rows if cells and not cells[0].startswith(("#", "-DOCSTART-"))]
     columns = list(zip(*usual_rows(rows), strict=True))
     # A Portuguese sentence may open with O.
@@ -74,6 +77,14 @@ def _are_tags(words: Sequence[str]) -> bool:
     return len(words) > 2 and 2 * (words.count("O") + words.count("OTHER")) > len(words)
 
 
+def is_corpus_record(value: Any) -> bool:
+    """For prediction, a record with a `text` is read as it is, so that its other keys are kept."""
+    if isinstance(value, dict) and isinstance(value.get("text"), str):
+        return False
+    records = [record for _, record in as_records([("", value)]) if isinstance(record, dict)]
+    return any(shown_format(record) or "entities" in record for record in records)
+
+
 def as_records(values: Sequence[Placed]) -> list[Placed]:
     """spaCy's pairs become objects, also from inside NER Annotator's export. Keys lose case."""
     if len(values) == 1 and isinstance(whole := values[0][1], dict) and "classes" in whole:
@@ -91,14 +102,22 @@ def as_records(values: Sequence[Placed]) -> list[Placed]:
     return records
 
 
-def json_format(values: Sequence[Placed], remarks: Remarks, setting: str) -> CorpusFormat:
+def json_format(values: Sequence[Placed], source: Source) -> CorpusFormat:
     """The first record that shows a format settles it. Unlabelled ones may fit several."""
     records = [value for _, value in values if isinstance(value, dict)]
+    setting = source.setting("format")
     shown = next(filter(None, map(shown_format, records)), None)
+    if len(values) == 1 and any(
+        isinstance(v, dict) and "0" in v for r in records for v in r.values()
+    ):
+        raise RelookError(
+            f"{source.name}: the JSON holds columns, not records. From pandas, save it with "
+            '`to_json(path, orient="records", lines=True)`.'
+        )
     # Predictions keep their input's keys, so `entities` must win over gold labels beside it.
     if all(map(_is_canonical, records)):
         if shown not in (None, "canonical") and not any(record["entities"] for record in records):
-            remarks.add(
+            source.remarks.add(
                 values[0][0], f"`entities` is read, and is empty. For {shown}, set {setting}."
             )
         return "spert" if counts_tokens(values) else "canonical"

@@ -1,17 +1,18 @@
 """DuIE and CMeIE: triples that name their subjects and objects, without offsets."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import accumulate
 
 from pydantic import BaseModel, Field
 
-from relook.corpus.records import Mention, Record, Remarks
+from relook.corpus.annotations import Mention, Record, Remarks
 from relook.document import Relation
 from relook.json_lines import Placed, as_shape
 
 _MAIN = "@value"
-# All pairs of places are compared.
+# Each name is searched for in the whole text.
 _MAX_CHARACTERS = 10_000
 
 
@@ -50,7 +51,7 @@ def read_duie(values: Iterable[Placed], remarks: Remarks) -> Iterator[Record]:
         mentions = sorted({mention for places in found.values() for mention in places})
         relations = []
         for head, tail, label in links:
-            pairs = [(a, b) for a, b in product(found[head], found[tail]) if a != b]
+            pairs = [(a, b) for a in found[head] for b in _around(a, found[tail]) if a != b]
             if not pairs:
                 remarks.add(place, "a triple whose names are not both in the text is left out.")
                 continue
@@ -60,8 +61,16 @@ def read_duie(values: Iterable[Placed], remarks: Remarks) -> Iterator[Record]:
                     "a name occurs twice. Each mention is an entity, and the nearest are related.",
                 )
             first, second = min(pairs, key=lambda pair: abs(pair[0].start - pair[1].start))
-            relations.append(Relation(mentions.index(first), mentions.index(second), label))
+            relations.append(
+                Relation(bisect_left(mentions, first), bisect_left(mentions, second), label)
+            )
         yield Record(place, sentence.text, mentions, relations)
+
+
+def _around(mention: Mention, others: list[Mention]) -> list[Mention]:
+    """The nearest on each side. One more is taken, in case it is the mention itself."""
+    at = bisect_left(others, mention.start, key=lambda other: other.start)
+    return others[max(at - 2, 0) : at + 2]
 
 
 def _find_names(names: set[tuple[str, str]], text: str) -> dict[tuple[str, str], list[Mention]]:
@@ -74,8 +83,9 @@ def _find_names(names: set[tuple[str, str]], text: str) -> dict[tuple[str, str],
     }
     around = {(m.start, m.end) for places in found.values() for m in places}
     around |= {word.span() for word in re.finditer("[A-Za-z]{2,}|[0-9]{2,}", text)}
-
-    def stands_alone(m: Mention) -> bool:
-        return not any(a <= m.start and m.end <= b and b - a > m.end - m.start for a, b in around)
-
-    return {key: [*filter(stands_alone, places)] or places for key, places in found.items()}
+    ranges = sorted(around, key=lambda one: (one[0], -one[1]))
+    furthest = accumulate((end for _, end in ranges), max, initial=0)
+    outermost = {one for one, reached in zip(ranges, furthest, strict=False) if one[1] > reached}
+    return {
+        key: [m for m in places if m[:2] in outermost] or places for key, places in found.items()
+    }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from relook.corpus.records import Mention, Record, Remarks, fits_quote, link_by_id
+from relook.corpus.annotations import Mention, Record, Remarks, fits_quote, link_by_id
 from relook.document import Relation
 from relook.errors import RelookError
 from relook.json_lines import Placed, as_shape

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
 
-from relook.corpus.records import Mention, Record, Remarks
-from relook.lines import line_error
+from relook.corpus.annotations import Mention, Record, Remarks
+from relook.corpus.source import Source
+from relook.lines import Line
 
 PUBTATOR_TITLE = re.compile(r"[^\s|]+\|t\|.*")
 _PASSAGE = re.compile(r"[^\s|]+\|[ta]\|(.*)")
@@ -14,16 +14,15 @@ _MENTION = re.compile(r"\S+\t(\d{1,9})\t(\d{1,9})\t([^\t]*)\t([^\t]+)(?:\t([^\t]
 _RELATION = re.compile(r"\S+\t[^\d\t][^\t]*\t[^\t]+\t.+")
 
 
-def read_pubtator(
-    lines: Iterable[tuple[int, str]], path: Path, remarks: Remarks
-) -> Iterator[Record]:
+def read_pubtator(lines: Iterable[Line], source: Source) -> Iterator[Record]:
+    remarks = source.remarks
     filled = ((number, line) for number, line in lines if line.strip())
     for _, group in groupby(filled, key=lambda numbered: re.split("[|\t]", numbered[1])[0]):
         document = list(group)
         passages: list[str] = []
         mentions = []
         for number, line in document:
-            place = f"{path}, line {number}"
+            place = source.at(number)
             if passage := _PASSAGE.fullmatch(line):
                 passages.append(passage[1])
             elif passages and (found := _MENTION.fullmatch(line)):
@@ -35,8 +34,8 @@ def read_pubtator(
                 remarks.add(place, "a relation between ids, not mentions, is left out.")
             else:
                 problem = "not a title, an abstract or a mention of the title above. Correct it."
-                raise line_error(path, number, problem)
-        yield Record(f"{path}, line {document[0][0]}", " ".join(filter(None, passages)), mentions)
+                raise source.error(number, problem)
+        yield Record(source.at(document[0][0]), " ".join(filter(None, passages)), mentions)
 
 
 def _id(ids: str, place: str, remarks: Remarks) -> str | None:
