@@ -13,7 +13,7 @@ from relook.pipeline.prefect import coordinator, job, worker
 from relook.pipeline.prefect.claim import in_workspace
 from relook.pipeline.prefect.graph import inputs_first, read_stages
 from relook.pipeline.prefect.job import _check_plan
-from relook.pipeline.prefect.sweep import grid_points, run_sweep
+from relook.pipeline.prefect.sweep import grid_points
 from relook.pipeline.workspace import create_workspace
 
 
@@ -86,9 +86,10 @@ def test_the_checkout_ignores_its_lock_and_a_workspace_versions_its_own(cli, wor
         shutil.copy(ROOT / name, name)
     assert "dvc.lock" not in succeed("git", "status", "--porcelain").out
     assert read_stages()  # DVC accepts that.
-    succeed("git", "-c", "user.name=a", "-c", "user.email=", "commit", "--allow-empty", "-m", "a")
-    with pytest.raises(RelookError, match="which git ignores here"):
-        run_sweep({"seed": [1]}, workers=False)
+    for command in (["sweep", "seed=1"], ["deploy"]):
+        said = cli("flow", *command).err
+        assert "Make a workspace with `relook init DIR`" in said
+        assert "Traceback" not in said
 
 
 def test_two_flows_never_share_a_workspace():

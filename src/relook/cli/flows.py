@@ -13,6 +13,7 @@ from relook.cli.workspaces import exit_on_signals
 from relook.errors import RelookError, warn
 from relook.io import to_json
 from relook.pipeline import layout
+from relook.pipeline.git import git
 from relook.pipeline.params import parse_grid
 from relook.pipeline.plan import workspace_settings
 from relook.pipeline.summary import summary
@@ -54,10 +55,11 @@ def sweep(
     local: Local = False,
 ) -> None:
     """Run every combination as a DVC experiment, and print a JSON line for each."""
-    from relook.pipeline.prefect.sweep import grid_points
+    from relook.pipeline.prefect.sweep import grid_points, require_history
 
     values = parse_grid(grid)
-    grid_points(values)  # Refuses a wrong grid before Prefect starts.
+    grid_points(values)  # These two refuse before Prefect starts, and so without its traceback.
+    require_history()
     results = _run_flow("sweep", local, grid=values)
     for result in results:
         print(to_json(result))
@@ -70,11 +72,17 @@ def deploy(
     timezone: Annotated[str, typer.Option(help="Such as Asia/Shanghai.")] = "UTC",
 ) -> None:
     """Set up the Prefect server: pools, deployments, the schedule and crash detection."""
+    # No refusal, since only the server is set up, which works from any folder.
+    if git("check-ignore", str(layout.LOCK)):
+        warn(
+            f"git ignores {layout.LOCK} here, as it does in a clone of Relook. Make a workspace "
+            "with `relook init DIR`, and start the workers from that."
+        )
     _require_server()
     from relook.pipeline.prefect import deploy as setup
 
     setup.deploy(cron or None, timezone)
-    print("Next: `relook flow worker control` here, and `relook flow worker gpu` in each clone.")
+    print("Next: `relook flow worker control` in the workspace, and `... gpu` in each clone of it.")
 
 
 @app.command()

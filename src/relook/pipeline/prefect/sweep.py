@@ -32,16 +32,7 @@ Grid = Mapping[str, Sequence[Any]]
 def run_sweep(grid: Grid, *, workers: bool) -> list[dict[str, Any]]:
     """Each point's settings, with its dev F1 or its error. A failure stops no other point."""
     points = grid_points(grid)
-    if git("rev-parse", "--verify", "HEAD") is None:
-        raise RelookError(
-            "DVC experiments start from a commit, and this workspace has none. "
-            "Run `git add . && git commit`."
-        )
-    if git("check-ignore", str(layout.LOCK)):
-        raise RelookError(
-            f"a DVC experiment keeps {layout.LOCK}, which git ignores here. "
-            "Make a workspace with `relook init`."
-        )
+    require_history()
     variants = [changed_params(layout.PARAMS, point) for point in points]
     workspace, author = Path.cwd(), _author()
     prefix, results = time.strftime("sweep-%Y%m%d-%H%M%S"), []
@@ -54,6 +45,20 @@ def run_sweep(grid: Grid, *, workers: bool) -> list[dict[str, Any]]:
             outcome = _try_point(name, workspace, author, workers)
             results.append({"experiment": name, "settings": point, **outcome})
     return results
+
+
+def require_history() -> None:
+    """What DVC's experiments need of git."""
+    if git("check-ignore", str(layout.LOCK)):
+        raise RelookError(
+            f"a sweep keeps each run's {layout.LOCK}, which git ignores here, as it does in a "
+            "clone of Relook. Make a workspace with `relook init DIR`, and sweep there."
+        )
+    if git("rev-parse", "--verify", "HEAD") is None:
+        raise RelookError(
+            "DVC experiments start from a commit, and this workspace has none. "
+            "Run `git add . && git commit`."
+        )
 
 
 def grid_points(grid: Grid) -> list[dict[str, Any]]:
