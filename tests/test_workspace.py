@@ -109,6 +109,16 @@ def test_init_keeps_every_training_file(cli, tmp_path):
     assert read_yaml(tmp_path / "params.yaml")["data"]["train"] == files
 
 
+def test_a_moved_workspace_reads_the_files_that_it_holds(cli, tmp_path, monkeypatch, tiny_encoder):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples/diner", tmp_path / "first"))
+    files = ["--train", "train.jsonl", "--knowledge", "../first/names.csv", "--rules", "rules.csv"]
+    assert "Next: relook check" in cli("init", ".", *files, "--encoder", tiny_encoder).out
+    monkeypatch.chdir((tmp_path / "first").rename(tmp_path / "second"))
+    result = cli("check")
+    assert result.code == 0, result.err
+    assert "The knowledge lists" in result.out
+
+
 def test_workspaces_share_no_registry_name_or_search_alias(cli, tmp_path):
     folders = [tmp_path / name for name in ("one/My NER", "two/My NER", "模型")]
     assert [cli("init", folder).code for folder in folders] == [0, 0, 0]

@@ -74,8 +74,9 @@ def init(
     new_workspace(directory, changes, is_preset=bool(preset))
     if preset and "knowledge.files" not in changes and changes.get("folds") != []:
         print(f"{find_preset(preset).knowledge_advice} Then list the files in knowledge.files.")
-    fetch = f" && relook data get {preset.lower()}" if preset and not data else ""
-    print(f"Next: cd {shlex.quote(str(directory))}{fetch} && relook check && relook run")
+    enter = "" if directory == Path() else f"cd {shlex.quote(str(directory))} && "
+    fetch = f"relook data get {preset.lower()} && " if preset and not data else ""
+    print(f"Next: {enter}{fetch}relook check && relook run")
 
 
 def _refuse_repeats(context: typer.Context) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from relook.errors import RelookError
 from relook.pipeline import layout
 from relook.pipeline.params import changed_params, check_settings
-from relook.pipeline.workspace import Changes, dotted, new_workspace
+from relook.pipeline.workspace import Changes, dotted, new_workspace, with_own_paths
 
 
 def run_workspace(folder: Path, asked: Changes, settings: Mapping[str, Any]) -> Path:
@@ -19,7 +19,7 @@ def run_workspace(folder: Path, asked: Changes, settings: Mapping[str, Any]) -> 
     # Through JSON, which turns paths and tuples into what YAML can hold.
     changes = asked | dotted(json.loads(json.dumps(dict(settings), default=os.fspath)))
     if (params := folder / layout.PARAMS).is_file() and (folder / layout.GRAPH).is_file():
-        text = changed_params(params, changes)
+        text = changed_params(params, with_own_paths(folder, changes))
         check_settings(text, str(params))
         params.write_text(text, encoding="utf-8")
     else:

@@ -90,7 +90,7 @@ def _knowledge(splits: Splits, knowledge: KnowledgeSettings, splitter: Splitter)
             mentions = [(n, e.start, e.end) for n, d in enumerate(documents) for e in d.entities]
             known = sum(mention in listed for mention in mentions)
             share = f"{known:,} of {len(mentions):,} {name} mentions"
-            yield f"Knowledge{partly} names {share} ({known / max(len(mentions), 1):.0%})."
+            yield f"The knowledge{partly} lists {share} ({known / max(len(mentions), 1):.0%})."
 
 
 def _contradictions(

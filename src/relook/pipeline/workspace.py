@@ -19,6 +19,7 @@ from relook.pipeline import layout
 from relook.pipeline.defaults import enough_epochs, usual_encoder
 from relook.pipeline.git import checked_git
 from relook.pipeline.params import changed_params, check_settings
+from relook.pipeline.plan import FILE_SETTINGS
 from relook.pipeline.presets.catalogue import find_preset
 from relook.pipeline.presets.relations import SPAN_SETTINGS
 from relook.settings import Settings
@@ -122,7 +123,7 @@ def _chosen_changes(folder: Path, settings: Settings, given: Changes) -> Changes
     count = len(documents) * (1 if data.dev else 1 - data.dev_share) * bool(data.train)
     chosen |= enough_epochs(math.ceil(count), settings)
     if "train.epochs" in chosen and "train.epochs" not in given:
-        print(f"Epochs: {chosen['train.epochs']}, so that so few texts still give enough steps.")
+        print(f"Epochs: {chosen['train.epochs']}, since a small corpus needs more of them.")
     return chosen
 
 
@@ -133,12 +134,28 @@ def existing(path: Path) -> Path:
     return path.absolute()
 
 
+def with_own_paths(folder: Path, changes: Mapping[str, Any]) -> Changes:
+    """Data inside the workspace is named from there, or a copy would read the original's files."""
+
+    def own(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(own, value))
+        if not (isinstance(value, str) and os.path.isabs(value)):  # noqa: PTH117
+            return value
+        path, root = Path(value).parent.resolve() / Path(value).name, folder.resolve()
+        return str(path.relative_to(root)) if path.is_relative_to(root) else value
+
+    # A relative encoder.name could be taken for a name on the hub.
+    files = set(FILE_SETTINGS) - {"encoder.name"}
+    return {key: own(value) if key in files else value for key, value in changes.items()}
+
+
 def create_workspace(folder: Path, changes: Mapping[str, Any]) -> None:
     """Without `data.train` among the changes, it holds the example and the example's settings."""
     _refuse_taken(folder)
     if shutil.which("git") is None:
         raise RelookError("git is not installed, and DVC needs it. Install git.")
-    is_example, params = "data.train" not in changes, _params(changes)
+    is_example, params = "data.train" not in changes, _params(with_own_paths(folder, changes))
     (folder / ".dvc").mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
         checked_git("-C", str(folder), "init", "--quiet")
