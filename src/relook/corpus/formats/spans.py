@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 from pydantic import AliasChoices, BaseModel, Field
 
 from relook.corpus.annotations import Mention, Record, Remarks, fits_quote, link_by_id
+from relook.corpus.formats.entity_ids import as_id, with_ids
 from relook.corpus.formats.tag_lists import TOKEN_KEYS
 from relook.corpus.unreviewed import GUESS_KEY, fingerprint
 from relook.document import Relation
 from relook.errors import RelookError
 from relook.json_lines import Placed, as_shape
-from relook.sheets import cell_text
 
 
 class _Format(NamedTuple):
@@ -53,7 +53,7 @@ class _Tokens(BaseModel):
 
 class _Span(BaseModel):
     id: Any = None
-    kb_id: str | int | None = None
+    kb_id: str | int | float | None = None
     start: int = _keys("start", "start_offset", "start_idx", "start_char", "begin")
     end: int = _keys("end", "end_offset", "end_idx", "end_char")
     label: str | int = _keys("label", "type", "entity_type", "entity_group", "tag", "entity")
@@ -89,7 +89,7 @@ class _Parsed(NamedTuple):
     links: list[_Link]
 
 
-def read_spans(values: Sequence[Placed], kind: str, remarks: Remarks) -> Iterator[Record]:
+def read_spans(values: Sequence[Placed], kind: str, remarks: Remarks) -> list[Record]:
     if kind == "prodigy":
         values = list(_accepted(values, remarks))
     parsed = [_parse(place, value, kind, remarks) for place, value in values]
@@ -100,53 +100,17 @@ def read_spans(values: Sequence[Placed], kind: str, remarks: Remarks) -> Iterato
     )
     extra = int(SPAN_FORMATS[kind].inclusive_end and not exclusive)
     by_id = kind == "doccano" or _links_name_ids(parsed)
-    has_entry_ids = kind == "canonical" and not by_id
-    counted = has_entry_ids and _ids_only_count(parsed, remarks)
+    records = []
     for record in parsed:
-        place, value, text, mentions, ids, _ = record
-        if has_entry_ids:
-            mentions = [
-                m._replace(id=m.id or _as_id(name)) if isinstance(name, str) or not counted else m
-                for m, name in zip(mentions, ids, strict=True)
-            ]
+        place, value, text, mentions, _, _ = record
         mentions = [m._replace(end=m.end + extra) for m in mentions]
         relations = _relations(record, mentions, by_id, remarks)
         guess = value.get(GUESS_KEY) if kind == "doccano" else None
         unchanged = isinstance(guess, str) and fingerprint(mentions, relations) in guess
-        yield Record(place, text, mentions, relations, unchanged)
-
-
-def _as_id(value: Any) -> str | None:
-    """-1 stands for no entry. Beside a missing id, pandas writes 7157 as 7157.0."""
-    return None if value == -1 else cell_text(value) or None
-
-
-def _ids_only_count(records: Sequence[_Parsed], remarks: Remarks) -> bool:
-    """Tools number the spans of each text, or of all. An entry's id comes back with its name."""
-    numbered = [
-        (record.place, spans)
-        for record in records
-        if (
-            spans := [
-                (number, record.text[m.start : m.end])
-                for m, number in zip(record.mentions, record.ids, strict=True)
-                if isinstance(number, int | float) and number >= 0
-            ]
-        )
-    ]
-    if not numbered:
-        return False
-    ids, names = zip(*(span for _, spans in numbered for span in spans), strict=True)
-    restarts = sum(min(spans)[0] <= 1 and len(dict(spans)) == len(spans) for _, spans in numbered)
-    is_dense = 0 < max(ids) - min(ids) < 2 * len(ids)
-    runs_on = len(set(ids)) == len(ids) and (is_dense or len(set(names)) < len(names))
-    if counted := runs_on or restarts > 0.8 * len(numbered):
-        remarks.add(
-            numbered[0][0],
-            "the entities' ids seem to be running numbers, and are left out. If they are your "
-            "knowledge's ids, write them as strings or under kb_id.",
-        )
-    return counted
+        records.append(Record(place, text, mentions, relations, unchanged))
+    if kind != "canonical" or by_id:  # Their ids are there for relations to name.
+        return records
+    return with_ids(records, [record.ids for record in parsed], remarks)
 
 
 def counts_tokens(values: Sequence[Placed]) -> bool:
@@ -217,7 +181,7 @@ def _parse(place: str, value: Any, kind: str, remarks: Remarks) -> _Parsed:
             with suppress(LookupError, TypeError):  # Its spans name their tokens too.
                 first, last = (value["tokens"][item[key]] for key in ("token_start", "token_end"))
                 quote = str(text)[first["start"] : last["end"]]
-        mentions.append(Mention(span.start, span.end, str(span.label), quote, _as_id(span.kb_id)))
+        mentions.append(Mention(span.start, span.end, str(span.label), quote, as_id(span.kb_id)))
         ids.append(span.id if isinstance(span.id, int | float | str) else None)
     links = as_shape(_Links, value, place).relations or []
     return _Parsed(place, value, text, mentions, ids, links)
