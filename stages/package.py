@@ -16,8 +16,6 @@ from relook.pipeline.fingerprints import content_digest
 from relook.settings import SampleSettings, Settings
 from relook.training.linking import fit_linker
 
-_SAMPLES = 3
-
 
 def main(settings: Settings) -> None:
     train, dev = read_documents(layout.TRAIN), read_documents(layout.DEV)
@@ -30,7 +28,7 @@ def main(settings: Settings) -> None:
         "data_sha256": {file.stem: content_digest(file) for file in corpus},
         "date": date.today().isoformat(),
         # For the page. Names are in the folder anyway; labelled texts must not travel with it.
-        "samples": table.some_titles(_SAMPLES),
+        "samples": table.sample_titles(),
     }
     manifest = Manifest(
         retrieve=settings.retrieve,

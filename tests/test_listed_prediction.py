@@ -226,6 +226,7 @@ def test_the_card_has_samples_and_only_its_own_scores(folder, swapped, file, tmp
     assert len(after["samples"]) == 3
     assert set(after["samples"]) <= set(NAMES)  # Listed names, and no labelled text.
     assert "dev" not in swapped("--rules", rules).card
+    assert swapped(file("name,type\nBrindle,ship\n", "one.csv")).card["samples"] == ["Brindle"]
 
 
 def test_a_name_table_with_a_quarter_zeroed_is_refused(folder, tmp_path):

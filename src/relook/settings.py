@@ -309,8 +309,3 @@ class Settings(Section):
         if package.precision == "int8" and sample and sample.sampler == "mc_dropout":
             raise ValueError("has the precision int8, which has no dropout to sample. Use auto")
         return package
-
-
-def setting_name(template: str, key: str) -> str:
-    """How the user spells a setting: `data.{}` in params.yaml, `--{}` on the command line."""
-    return template.format(key.replace("_", "-") if template.startswith("--") else key)

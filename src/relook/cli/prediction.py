@@ -16,7 +16,7 @@ import typer
 
 import relook
 from relook.cli import options
-from relook.corpus.collection import Collection
+from relook.corpus.prediction_inputs import PredictionInputs
 from relook.corpus.unlabelled import Input
 from relook.display.result_files import result_file
 from relook.errors import RelookError, warn
@@ -65,7 +65,7 @@ def predict(
     # Standard output is taken now, since a progress bar would divert it.
     with result_file(out, explain=explain) if out else nullcontext(sys.stdout) as file:
         extractor = relook.load(model)
-        inputs = Collection(sources, encoding, kind, text_key, extractor.max_characters)
+        inputs = PredictionInputs(sources, encoding, kind, text_key, extractor.max_characters)
         watched = out is not None or (sys.stderr.isatty() and not file.isatty())
         if ray is None:
             batches = _as_they_come(inputs, 8 * extractor.batch_characters)
@@ -87,7 +87,9 @@ def _check_paths(sources: list[Path], out: Path | None) -> None:
             raise RelookError(f"{out} is, or lies in, the input {source}. Choose another --out.")
 
 
-def _progress(inputs: Collection, watched: bool) -> AbstractContextManager[Callable[[int], None]]:
+def _progress(
+    inputs: PredictionInputs, watched: bool
+) -> AbstractContextManager[Callable[[int], None]]:
     """The inputs are read once more for the bar's total, which a pipe does not allow."""
     if not (watched and all(path.is_file() or path.is_dir() for path in inputs.sources)):
         return nullcontext(lambda amount: None)

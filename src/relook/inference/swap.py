@@ -41,6 +41,8 @@ def swap_knowledge(
         raise RelookError(f"{index} is not on a server, so it has no alias. Leave out --follow.")
     # The scores were those of the old knowledge and rules.
     card = {key: value for key, value in manifest.card.items() if key != "dev"}
+    if index:  # The old samples may be names that have just been taken out.
+        card["samples"] = NameTable(names).sample_titles() if names.is_dir() else []
     manifest = manifest.model_copy(update={"card": card})
     if rules is not None:
         manifest = manifest.model_copy(update={"rules": [rule.to_dict() for rule in rules]})
@@ -56,8 +58,7 @@ def swap_knowledge(
             old, table = ListedTypes.load(prior), NameTable(names)
             listed = ListedTypes.of(table, old.units, old.types)
             labels = sorted(set(listed.labels(manifest.type_labels).values()))
-            card |= {"labels": labels} | ({"samples": table.some_titles(3)} if index else {})
-            manifest = manifest.model_copy(update={"card": card})
+            manifest = manifest.model_copy(update={"card": card | {"labels": labels}})
             write_json(prior := Path(scratch, PRIOR), listed.model_dump())
         write_model(
             out,

@@ -143,7 +143,7 @@ class NameTable(Matcher):
             for record in records:
                 yield from from_json(record, cache_strings=False)[2] or [UNTYPED]
 
-    def some_titles(self, count: int) -> list[str]:
+    def sample_titles(self, count: int = 3) -> list[str]:
         return list(dict.fromkeys(e.title for e in self._read(0, min(count, len(self._hashes)))))
 
     def with_id(self, id: str) -> list[NameEntry]:

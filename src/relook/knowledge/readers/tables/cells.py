@@ -149,7 +149,7 @@ def _quoted_rows(lines: Iterator[Line], separator: str, path: Path) -> Iterator[
     first = next(lines, None)
     if first is None:
         return
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
+    csv.field_size_limit(MAX_FIELD_CHARACTERS)
     texts = (line + "\n" for _, line in chain([first], lines))
     reader = csv.reader(texts, delimiter=separator, strict=True, skipinitialspace=True)
     number = first[0]

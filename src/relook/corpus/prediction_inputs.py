@@ -14,7 +14,7 @@ _OPTION = "--encoding"
 
 
 @dataclass(frozen=True)
-class Collection:
+class PredictionInputs:
     """`limit` is the longest text, in characters. `text_key` names the column that holds it."""
 
     sources: list[Path]
