@@ -1,4 +1,4 @@
-"""The manual's links resolve, and the tutorial's commands work."""
+"""The manual's links resolve, its defaults are true, and the tutorial's commands work."""
 
 import json
 import re
@@ -13,6 +13,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 from support import ROOT, change, environment, succeed
+
+from relook.pipeline.workspace import dotted
+from relook.settings import Settings
 
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # With these, the tiny encoder learns the tutorial's files.
@@ -43,6 +46,19 @@ def test_every_relative_link_and_anchor_resolves():
             broken.append(f"{page.name}: {link}")
     assert broken == []
     assert {page.resolve() for page in ROOT.glob("docs/*")} <= reached
+
+
+def test_the_settings_page_gives_each_default():
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    shown = {}
+    for keys, cell in re.findall(r"^\| (`.*?) \| (.*?) \|", page, re.MULTILINE):
+        keys, values = re.findall(r"`(.*?)`", keys), YAML().load(f"[{cell.replace('`', '')}]")
+        if len(values) > len(keys):  # One list, written without brackets.
+            values = [values]
+        shown |= dict(zip(keys, values * (len(keys) // len(values)), strict=True))
+    required = {"data": {"train": "required"}, "encoder": {"name": "required"}}
+    defaults = dotted(Settings.model_validate(required).model_dump())
+    assert shown == defaults | {"knowledge.columns": {}}
 
 
 def wait_for(port, server):
