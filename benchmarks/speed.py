@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -64,9 +65,23 @@ def profile(folder: Path, options: Any) -> Figures:
     return figures | {
         "runtime": None if model.lists else model.first.network.runtime,
         "load_seconds": round(loading, 2),
+        "first_answer_seconds": None if options.gpu else first_answer(folder),
         "median_ms": round(statistics.median(latencies), 1),
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
+
+
+def first_answer(folder: Path) -> float:
+    """From starting `relook predict` on the model's export. The median of five starts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command("export", folder, "--out", scratch)
+        starts = timeit.repeat(partial(command, "predict", scratch), repeat=5, number=1)
+    return round(statistics.median(starts), 2)
+
+
+def command(*arguments: Any) -> None:
+    words = [sys.executable, "-m", "relook", *arguments]
+    subprocess.run(words, input=b"Naloxone reverses clonidine.", capture_output=True, check=True)
 
 
 def epoch(trainer: Callable[[Any, list[Any], str], Callable[[], Any]], options: Any) -> Figures:
@@ -104,8 +119,7 @@ def with_rules(options: Any) -> Figures:
         rules, out = Path(scratch, "rules.json"), Path(scratch, "ruled/model")
         rules.write_text(json.dumps([{"name": name, "label": label} for name, label in names]))
         lists = options.folder / "models/bc5cdr-lists-only/model"
-        swap = ["knowledge", "swap", lists, "--rules", rules, "--out", out]
-        subprocess.run([sys.executable, "-m", "relook", *swap], check=True, stdout=sys.stderr)
+        command("knowledge", "swap", lists, "--rules", rules, "--out", out)
         return timed(relook.load(out).predict, options) | {"rules": len(names)}
 
 
