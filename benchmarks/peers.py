@@ -137,7 +137,7 @@ def spacy_pipeline(options: Any) -> Predict:
     import spacy
     from spacy.training import Example
 
-    saved = options.folder / f"models/{options.corpus}/spacy"
+    saved = options.folder / f"models/{options.corpus}-quick/spacy"
     if not saved.exists():
         spacy.util.fix_random_seed(0)
         language = spacy.blank("zh" if options.corpus.startswith("ecommerce") else "en")
