@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from os import getpid
 from pathlib import Path
 
@@ -22,8 +23,9 @@ class Int8Encoder:
     def __init__(self, file: Path) -> None:
         self._threads, self._process = thread_count(), getpid()
         # A run for each core is quickest. Only with too few runs do the cores share one.
-        sessions = {threads: _session(file, threads) for threads in {1, self._threads}}
-        self._on_one_core, self._on_all_cores = sessions[1], sessions[self._threads]
+        with ThreadPoolExecutor() as pool:
+            sessions = list(pool.map(partial(_session, file), sorted({1, self._threads})))
+        self._on_one_core, self._on_all_cores = sessions[0], sessions[-1]
         self._inputs = [given.name for given in self._on_one_core.get_inputs()]
         noted = self._on_one_core.get_modelmeta().custom_metadata_map
         self.widths = int(noted["embedding"]), int(noted["hidden"])
