@@ -66,6 +66,7 @@ def peer_parts(options: Any) -> tuple[Any, Any]:
     steps = [pre_tokenizers.Split(Regex(token), "removed", invert=True)]
     if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel):
         steps.append(pre_tokenizers.ByteLevel(add_prefix_space=True))
+        backend.post_processor.trim_offsets = False  # It would take a letter for that space.
     backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
     padding = backend.id_to_token(ours.framing.padding_id)
     tokenizer = transformers.PreTrainedTokenizerFast(
@@ -79,7 +80,6 @@ def tuned_pipeline(options: Any) -> Predict:
     import transformers
 
     model, tokenizer = peer_parts(options)
-    words = "simple" if options.corpus.startswith("ecommerce") else "first"
     is_byte_level = tokenizer.tokenize("a")[0].startswith("\u0120")
 
     class ByWords(transformers.TokenClassificationPipeline):
@@ -94,7 +94,7 @@ def tuned_pipeline(options: Any) -> Predict:
     tagger = ByWords(
         model=model,
         tokenizer=tokenizer,
-        aggregation_strategy=words,
+        aggregation_strategy="first",
         device=model.device,
     )
 
