@@ -85,7 +85,7 @@ span:
   attention_sides: left
 
 train:
-  epochs: 4
+  epochs: 3
   batch_size: 16
   learning_rate: 1.0e-4
   head_learning_rate: 2.0e-3
@@ -102,7 +102,7 @@ fast:
 
 # The fold models.
 jackknife:
-  epochs: 3
+  epochs: 2
   checkpoints: 2
 
 sample:

@@ -30,8 +30,10 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 # With these, the tiny encoder learns the example.
 TINY_RUN = {
     "folds": [0, 1],
+    "train.epochs": 4,
     "train.learning_rate": 3e-3,
     "train.head_learning_rate": 5e-3,
+    "jackknife.epochs": 3,
     "jackknife.checkpoints": 2,
     "fusion.epochs": 10,
     "retrieve.hits": 1,
