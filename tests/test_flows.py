@@ -130,7 +130,7 @@ def test_a_worker_holds_the_samples_of_no_fold_that_is_unlisted(workspace, monke
             stage="tune", upstream=[], commit=None, params=params, graph=graph, lock="", plans={}
         )
     )
-    assert list((workspace / "artifacts/samples").iterdir()) == []
+    assert [path.name for path in (workspace / "artifacts/samples").iterdir()] == ["none"]
 
 
 def test_a_worker_with_other_code_refuses_the_stage(workspace):

@@ -87,6 +87,7 @@ def test_the_arithmetic_suits_model_and_machine(
 ):
     monkeypatch.setattr("relook.models.hardware.best_device", lambda: torch.device(device))
     monkeypatch.setattr("relook.models.hardware.training_precision", lambda _: native)
+    monkeypatch.setattr(loading.ctypes, "CDLL", lambda _: "a driver")
     written = {"precision": precision, "int8": Int8Check(fp32_f1=1.0, int8_f1=1.0, kept=kept)}
     manifest = read_model_manifest(folders / "marginal").model_copy(update=written)
     assert loading._quickest(manifest, folders) == chosen

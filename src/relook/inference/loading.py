@@ -1,5 +1,6 @@
 """A model folder to an Extractor."""
 
+import ctypes
 import platform
 import sys
 from collections.abc import Mapping
@@ -118,6 +119,9 @@ def _quickest(manifest: Manifest, folder: Path) -> Arithmetic:
 
 
 def _may_have_gpu() -> bool:
-    """Asking torch would add seconds to the start. These are NVIDIA's, AMD's and WSL's drivers."""
-    drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
-    return sys.platform != "linux" or any(Path(driver).exists() for driver in drivers)
+    """Asking torch would add seconds to the start. On Linux it needs NVIDIA's driver, or AMD's."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return sys.platform != "linux" or Path("/dev/kfd").exists()
+    return True
