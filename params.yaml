@@ -91,6 +91,8 @@ train:
   head_learning_rate: 2.0e-3
   warmup: 0.1
   average: false
+  # With data.unlabelled. false leaves that text to the student.
+  self_training: true
 
 # Only for profile: fast.
 fast:

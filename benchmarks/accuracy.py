@@ -37,7 +37,8 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
         no_control: Changes = {"names.control": False}
         planned[f"{name}-unlabelled"] = more, {f"{name}-unlabelled": no_control}
         if name in TIMED:
-            fast = no_control | {"profile": "fast"}
+            # So the teacher is the quick run's model, and the peer has seen the same texts as it.
+            fast = no_control | {"profile": "fast", "train.self_training": False}
             runs = {f"{name}-fast": fast, f"{name}-student": fast | {"tune.max_lookup_rate": 0.0}}
             planned[f"{name}-fast"] = [*more, "--quick"], runs
     for name in PRESETS:

@@ -202,6 +202,7 @@ class TrainSettings(Section):
     head_learning_rate: Rate = 1e-3
     warmup: Share = 0.1
     average: bool = False
+    self_training: bool = True
 
 
 class FastSettings(Section):

@@ -38,7 +38,7 @@ def train_base(
         relations=True,
         resume=resume,
     )
-    if unlabelled:
+    if unlabelled and settings.train.self_training:
         more = marked(model.splitter, unlabelled, files[2])
         trained = self_trained(
             model, trained, taught, more, held_out, settings=settings.train, seed=seed, title=title

@@ -36,7 +36,7 @@ def training_operations(
     an_excerpt = min(pieces / texts, _PIECES_A_SWAP)
 
     read = {"train_base": settings.train.epochs * an_epoch}
-    if unlabelled:
+    if unlabelled and settings.train.self_training:
         from relook.training.distillation import self_training_epochs  # Imports torch.
 
         epochs = self_training_epochs(texts + len(unlabelled))
