@@ -15,12 +15,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import peers
@@ -31,6 +31,8 @@ import relook
 from relook.metrics import entity_counts
 from relook.pipeline.record import hardware, library_commit
 from relook.settings import EncoderSettings, TrainSettings
+
+RELOOK = [sys.executable, "-m", "relook"]
 
 Figures = dict[str, Any]
 
@@ -72,16 +74,21 @@ def profile(folder: Path, options: Any) -> Figures:
 
 
 def first_answer(folder: Path) -> float:
-    """From starting `relook predict` on the model's export. The median of five starts."""
+    """From starting `relook predict` on the model's export to its first line. A median of nine."""
+    seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         command("export", folder, "--out", scratch)
-        starts = timeit.repeat(partial(command, "predict", scratch), repeat=5, number=1)
-    return round(statistics.median(starts), 2)
+        for _ in range(9):
+            started = time.perf_counter()
+            with subprocess.Popen([*RELOOK, "predict", scratch], stdin=PIPE, stdout=PIPE) as run:
+                os.write(run.stdin.fileno(), b"Naloxone reverses clonidine.\n")
+                json.loads(run.stdout.readline())
+                seconds.append(time.perf_counter() - started)
+    return round(statistics.median(seconds), 2)
 
 
 def command(*arguments: Any) -> None:
-    words = [sys.executable, "-m", "relook", *arguments]
-    subprocess.run(words, input=b"Naloxone reverses clonidine.", capture_output=True, check=True)
+    subprocess.run([*RELOOK, *arguments], capture_output=True, check=True)
 
 
 def epoch(trainer: Callable[[Any, list[Any], str], Callable[[], Any]], options: Any) -> Figures:

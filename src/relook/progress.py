@@ -1,15 +1,12 @@
 """Progress on standard error."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import Progress
-
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LOG_LINES = 30
 _SECONDS_BETWEEN_COUNTS = 5
 
@@ -21,7 +18,7 @@ between_passes: ContextVar[Callable[[], None]] = ContextVar("between_passes", de
 
 
 def say(message: str) -> None:
-    _console.print(message)
+    print(message, file=sys.stderr)  # While a bar shows, rich puts this above it.
 
 
 def counted(items: Iterable[Item], what: str) -> Iterator[Item]:
@@ -37,9 +34,13 @@ def counted(items: Iterable[Item], what: str) -> Iterator[Item]:
 @contextmanager
 def progress_bar(title: str, *, total: int) -> Iterator[Callable[[int], None]]:
     """A bar with the time left. Where there is no terminal, a line every half minute."""
-    hidden = not _console.is_terminal
+    from rich.console import Console  # Slow to import, and a first answer needs no bar.
+    from rich.progress import Progress
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    hidden = not console.is_terminal
     with Progress(
-        console=_console, transient=True, disable=hidden, speed_estimate_period=600
+        console=console, transient=True, disable=hidden, speed_estimate_period=600
     ) as bar:
         task = bar.add_task(title, total=total)
         last_line = time.monotonic()

@@ -2,11 +2,11 @@
 
 import hashlib
 import shutil
-import zlib
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
+from zlib_ng import zlib_ng
 
 from relook.errors import RelookError
 from relook.inference.linking import default_state
@@ -150,7 +150,7 @@ def _checksum(file: Path) -> int:
     checksum = 0
     with file.open("rb") as opened:
         while block := opened.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
+            checksum = zlib_ng.crc32(block, checksum)
     return checksum
 
 

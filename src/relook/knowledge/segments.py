@@ -1,7 +1,6 @@
 """Opening tantivy's files: checked, since it trusts them, and with no write to their folder."""
 
 import json
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from uuid import UUID
 
 import tantivy
 from pydantic import BaseModel
+from zlib_ng import zlib_ng
 
 from relook.errors import RelookError
 
@@ -68,7 +68,7 @@ def _check_sum(file: Path) -> None:
         written, end, crc = json.loads(footer)["crc"], size - len(footer) - 8, 0
         opened.seek(0)
         for start in range(0, end, _BYTES_A_READ):
-            crc = zlib.crc32(opened.read(min(_BYTES_A_READ, end - start)), crc)
+            crc = zlib_ng.crc32(opened.read(min(_BYTES_A_READ, end - start)), crc)
         if crc == written:
             return
     raise ValueError("it does not match its checksum")

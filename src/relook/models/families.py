@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,9 +80,18 @@ def load_model(
     folder: Path, arithmetic: Arithmetic = "fp32", *, second_look: bool = False
 ) -> Model:
     """In int8, the model is on the CPU and can only predict."""
-    with reading(folder / "tokenizer.json") as file:
-        tokenizer = Tokenizer.from_file(str(file))
-    is_span = (folder / "span.json").is_file()
+
+    @cache
+    def read_tokenizer() -> Tokenizer:
+        with reading(folder / "tokenizer.json") as file:
+            return Tokenizer.from_file(str(file))
+
+    if arithmetic == "int8":
+        from relook.models.runtime import Int8Encoder
+
+        with reading(folder / INT8_FILE) as file:
+            encoder = Int8Encoder(file, meanwhile=read_tokenizer)
+    tokenizer, is_span = read_tokenizer(), (folder / "span.json").is_file()
     with reading(folder / ("span.json" if is_span else "tagger.json")) as described:
         model: Model = (
             SpanExtractor(SpanDescription.model_validate_json(described.read_bytes()), tokenizer)
@@ -89,10 +99,7 @@ def load_model(
             else Tagger(TaggerDescription.model_validate_json(described.read_bytes()), tokenizer)
         )
     if arithmetic == "int8":
-        from relook.models.runtime import Int8Encoder
-
-        with reading(folder / INT8_FILE) as file:
-            model.network = Int8Encoder(file)
+        model.network = encoder
     if arithmetic != "int8" or is_span:
         _load_network(model, folder, arithmetic, second_look)
     # What does not fit fails now, and not on some later text.

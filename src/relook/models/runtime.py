@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from os import getpid
 from pathlib import Path
 
@@ -20,12 +19,16 @@ _PIECES_A_RUN = 256
 class Int8Encoder:
     runtime = "int8"
 
-    def __init__(self, file: Path) -> None:
-        self._threads, self._process = thread_count(), getpid()
+    def __init__(self, file: Path, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Opening is slow, and leaves Python free for the work in `meanwhile`."""
         # A run for each core is quickest. Only with too few runs do the cores share one.
         with ThreadPoolExecutor() as pool:
-            sessions = list(pool.map(partial(_session, file), sorted({1, self._threads})))
-        self._on_one_core, self._on_all_cores = sessions[0], sessions[-1]
+            alone = pool.submit(_session, file, 1)
+            self._threads, self._process = thread_count(), getpid()
+            shared = pool.submit(_session, file, self._threads) if self._threads > 1 else alone
+            self._on_one_core = alone.result()
+            meanwhile()  # No sooner: if it holds the GIL, the other session could not begin.
+        self._on_all_cores = shared.result()
         self._inputs = [given.name for given in self._on_one_core.get_inputs()]
         noted = self._on_one_core.get_modelmeta().custom_metadata_map
         self.widths = int(noted["embedding"]), int(noted["hidden"])

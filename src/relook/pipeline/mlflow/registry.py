@@ -39,6 +39,7 @@ _REQUIREMENTS = (
     "torch",
     "transformers",
     "xopen",
+    "zlib-ng",
 )
 
 
