@@ -20,7 +20,7 @@ def render() -> str:
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.1f}"
     templates.filters["thousands"] = lambda number: f"{int(number):,}"
-    templates.filters["points"] = lambda share: f"{100 * share:+.1f}"
+    templates.filters["points"] = lambda share: f"{100 * share:+z.1f}"
     templates.filters["mean"] = fmean
     return templates.get_template("results.md.jinja").render(results=results)
 

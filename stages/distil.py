@@ -11,9 +11,9 @@ def main(settings: Settings) -> dict[str, list[float]]:
         if settings.profile != "fast":
             return {}
         # Slow to import, and most runs have left by now.
-        from relook.models.families import load_teacher, new_model, save_model
+        from relook.models.families import load_teacher, new_model
         from relook.pipeline.resuming import resumable
-        from relook.training.dev_scores import save_dev_scores
+        from relook.training.dev_scores import save_with_dev_scores
         from relook.training.distillation import distil
         from relook.training.first_look import labelled
         from relook.training.matches import marked
@@ -31,7 +31,5 @@ def main(settings: Settings) -> dict[str, list[float]]:
         dev = labelled(student, read_documents(layout.DEV), layout.matches("dev"))
         with resumable("distil") as resume:
             trained = distil(student, teacher, taught, more, dev, settings, resume)
-            student.network.load_state_dict(trained.checkpoints[0].weights)
-            save_model(student, folder, trained.checkpoints[0].weights)
-            save_dev_scores(student, dev.tokens, folder)
+            save_with_dev_scores(student, trained.checkpoints[0].weights, dev.tokens, folder)
     return trained.curves

@@ -22,8 +22,7 @@ def main(settings: Settings) -> None:
     if has_control:
         control = Extractor(with_dev_scores(load_model(layout.CONTROL), layout.CONTROL))
     if not settings.lists_only:
-        first = layout.STUDENT if settings.profile == "fast" else layout.BASE
-        with_dev_scores(extractor.first, first)
+        with_dev_scores(extractor.first, layout.first_look(settings.profile))
     relations = bool(extractor.relation_labels)
     metrics, studies, predictions = {}, {}, {}
     for name, file in (("dev", layout.DEV), ("test", layout.TEST)):

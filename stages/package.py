@@ -37,7 +37,7 @@ def main(settings: Settings) -> None:
         linking=fit_linker(table, train, dev, settings.knowledge.labels),
         **fields,
     )
-    first = layout.STUDENT if settings.profile == "fast" else layout.BASE
+    first = layout.first_look(settings.profile)
     second = layout.BASE if manifest.second_look == "base" else layout.FUSION
     with replacing(layout.MODEL) as draft:  # The last good model stays until this one is whole.
         write_model(

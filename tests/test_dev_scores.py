@@ -6,7 +6,7 @@ from support import marked, steady
 
 from relook.models.families import new_model
 from relook.settings import EncoderSettings, SpanSettings
-from relook.training.dev_scores import save_dev_scores, with_dev_scores
+from relook.training.dev_scores import save_with_dev_scores, with_dev_scores
 
 
 @pytest.mark.parametrize("span", [None, SpanSettings(heads=2)])
@@ -21,7 +21,7 @@ def test_only_texts_whose_input_changed_are_read_again(tiny_encoder, tmp_path, m
     expected = [model.read(tokens).scores for tokens in (dev, edited)]
     assert not np.allclose(*expected, atol=1e-3)
 
-    save_dev_scores(model, dev, tmp_path)
+    save_with_dev_scores(model, model.network.state_dict(), dev, tmp_path)
     read, score = [], model.score
     monkeypatch.setattr(model, "score", lambda rows: (read.append(len(rows)), score(rows))[1])
     with_dev_scores(model, tmp_path)

@@ -11,17 +11,17 @@ from support import linked, loss_of, marked, steady
 import relook
 from relook.errors import RelookError
 from relook.inference.folder import read_model_manifest, write_model
-from relook.inference.reranker import Reranker
 from relook.metrics import entity_items
 from relook.models.families import new_model
 from relook.settings import Settings
 from relook.training.augmentation import augmented_corpus
+from relook.training.base import train_base
 from relook.training.checks import plain_splitter
 from relook.training.data import load_unlabelled
 from relook.training.distillation import distil, imitation_examples, self_trained
 from relook.training.first_look import dev_scorer, labelled, train_first_look
 from relook.training.state import Checkpoint, Trained, copy_weights
-from relook.training.tuning import Trial, cheapest_trial
+from relook.training.tuning import Outcome, cheapest_trial
 
 CORPUS = [
     linked("the ship left the port", [(4, 8, "A"), (18, 22, "B")], [(0, 1, "r")]),
@@ -82,7 +82,7 @@ def test_a_taggers_student_meets_each_name_in_the_others_places(task, swaps, mor
 
 def test_the_cheapest_way_that_is_good_enough_wins(capsys):
     figures = [(0.70, 0.0, 0.0), (0.78, 0.1, 0.3), (0.79, 0.3, 0.3), (0.81, 0.2, 0.6)]
-    trials = [Trial(0.1, 0.5, f1, Reranker(), None, rate, cost) for f1, rate, cost in figures]
+    trials = [Outcome(0.1, 0.5, f1, rate, cost) for f1, rate, cost in figures]
     chosen = [cheapest_trial(trials, f1).f1 for f1 in (0.7, 0.75, 0.785, 0.8)]
     assert (chosen, capsys.readouterr().err) == ([0.70, 0.78, 0.79, 0.81], "")
     assert cheapest_trial(trials, 0.9).f1 == 0.81
@@ -137,6 +137,13 @@ def test_a_base_model_as_second_look_gives_its_own_answer_and_needs_no_index(fol
     ).all()
     assert entity_items(trace.documents[0]) == entity_items(expected.documents[0])
     assert not (tmp_path / "fast/index").exists()
+
+
+@pytest.mark.parametrize(("self_training", "epochs"), [(True, 5), (False, 1)])
+def test_self_training_can_be_left_out(tiny_encoder, tmp_path, self_training, epochs):
+    settings = settings_with(tiny_encoder, train={"epochs": 1, "self_training": self_training})
+    curves = train_base(tmp_path, settings, CORPUS, CORPUS, ["a ship left"], None)
+    assert len(curves["loss"]) == epochs
 
 
 @pytest.mark.parametrize("task", ["tagger", "span"])

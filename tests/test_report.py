@@ -16,11 +16,11 @@ from relook.analysis.figures import against_control, measure, reliability
 from relook.display.report import render_report
 from relook.display.scoreboard import score_table
 from relook.settings import Settings
-from relook.training.tuning import Trial
+from relook.training.tuning import Outcome
 
 
 def trial(f1, lookup_rate=0.0, blend=0.0, cost=0.0, by_base=False):
-    return Trial(lookup_rate, blend, f1, None, None, lookup_rate, cost, by_base)
+    return Outcome(lookup_rate, blend, f1, lookup_rate, cost, by_base)
 
 
 ALONE, BY_NAMES = trial(0.80), trial(0.81)
@@ -145,6 +145,12 @@ def test_a_gain_is_claimed_only_if_its_interval_leaves_out_zero(results, low, hi
         assert claim in lines
         assert f"95% interval from {100 * low:+.1f} to {100 * high:+.1f}" in lines
         assert ("includes zero" in lines) == (low < 0 < high)
+
+
+def test_a_gain_that_rounds_to_zero_has_no_minus(results):
+    gain = {"knowledge_gain": {"f1": -0.0001, "low": -0.0004, "high": 0.01}}
+    lines = score_table(*results(tuning_of(ALONE), gain)[:2])
+    assert "+0.0 points, with a 95% interval from +0.0 to +1.0" in lines
 
 
 def test_with_no_control_nothing_is_claimed_for_the_knowledge(results):

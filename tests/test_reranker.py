@@ -34,7 +34,7 @@ from relook.settings import EncoderSettings
 from relook.tokenization import Splitter
 from relook.training.precision import first_to_reach, precision_curve
 from relook.training.reranker import fit_calibration, fit_evidence
-from relook.training.tuning import Trial, best_trial
+from relook.training.tuning import Outcome, best_trial
 
 BY_BLEND = Reranker(combination={BLEND: 1.0}, cutoff=0.3)
 # Takes whatever the knowledge calls a place for one.
@@ -171,7 +171,7 @@ def test_calibration_never_reverses_the_order_of_scores():
 
 
 def trial(f1, lookup_rate, blend=0.5):
-    return Trial(0.05, blend, f1, Reranker(), table([]), lookup_rate)
+    return Outcome(0.05, blend, f1, lookup_rate)
 
 
 def test_the_base_stays_alone_unless_the_second_look_beats_it():

@@ -199,6 +199,7 @@ def test_the_estimate_counts_the_control_and_self_training(tiny_encoder):
     assert work(knowledge=lists) == {"train_base": alone, "train_control": alone}
     assert work(knowledge=lists, names={"control": False}) == {"train_base": alone}
     assert work(["Some more text ."] * 90)["train_base"] > 2 * alone
+    assert work(["Some more text ."] * 90, train={"self_training": False})["train_base"] == alone
 
 
 @pytest.mark.parametrize(

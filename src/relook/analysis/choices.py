@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from relook.training.precision import Point, first_to_reach
-from relook.training.tuning import Trial, best_trial, cheapest_trial
+from relook.training.tuning import Outcome, best_trial, cheapest_trial
 
 _PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1.0)
 _PRECISIONS_SHOWN = 5
@@ -23,12 +23,11 @@ class Choice(NamedTuple):
 def choices(tuning: Figures, params: Figures) -> dict[str, list[Choice]]:
     """The rows of the report's small tables, by the setting's name."""
     chosen, limits = tuning["chosen"], params["tune"]
-    nothing: Figures = {"reranker": None, "kept": None}  # No rule reads these.
-    trials = [Trial(**figures, **nothing) for figures in tuning["trials"]]
+    trials = [Outcome(**figures) for figures in tuning["trials"]]
     # By its own F1: that in `chosen` is after the cut for the minimum precision.
     taken = best_trial([t for t in trials if all(getattr(t, key) == chosen[key] for key in _WAY)])
 
-    def within(budget: float) -> list[Trial]:
+    def within(budget: float) -> list[Outcome]:
         return [trial for trial in trials if trial.lookup_rate <= budget]
 
     def rows(

@@ -66,13 +66,13 @@ def _tables(figures: dict[str, Any]) -> Iterator[Table]:
 def _row(title: str, ours: dict[str, Any], theirs: dict[str, Any] | None = None) -> list[str]:
     shares = [f"{100 * ours[key]:.1f}" for key in ("precision", "recall", "f1")]
     if theirs:
-        shares += [f"{100 * theirs['f1']:.1f}", f"{100 * (ours['f1'] - theirs['f1']):+.1f}"]
+        shares += [f"{100 * theirs['f1']:.1f}", f"{100 * (ours['f1'] - theirs['f1']):+z.1f}"]
     return [title, f"{ours['gold']:,}", *shares]
 
 
 def _verdicts(figures: dict[str, Any]) -> Iterator[str]:
     for kind, gain in figures.get("gain", {}).items():
-        f1, low, high = (f"{100 * gain[key]:+.1f}" for key in ("f1", "low", "high"))
+        f1, low, high = (f"{100 * gain[key]:+z.1f}" for key in ("f1", "low", "high"))
         if gain["low"] <= 0 <= gain["high"]:
             meaning = "These texts do not show which model is better."
         else:

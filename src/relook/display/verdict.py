@@ -98,7 +98,7 @@ def _knowledge(run: Figures, split: str) -> Finding:
         f"A small model with knowledge {result} a full-size one without.",
         f"{who} has a {split} F1 of {base}, against {control}: {_interval(gain)} That mixes what "
         "the knowledge adds with what the smaller size costs. With both at full size, the "
-        f"difference on dev is {100 * full_size:+.1f}.",
+        f"difference on dev is {100 * full_size:+z.1f}.",
     )
 
 
@@ -183,6 +183,6 @@ def _outcome(
 
 
 def _interval(gain: Figures) -> str:
-    f1, low, high = (f"{100 * gain[key]:+.1f}" for key in ("f1", "low", "high"))
+    f1, low, high = (f"{100 * gain[key]:+z.1f}" for key in ("f1", "low", "high"))
     doubt = _outcome(gain, "", "", ", which includes zero")
     return f"{f1} points, with a 95% interval from {low} to {high}{doubt}."

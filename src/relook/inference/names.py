@@ -23,9 +23,12 @@ class Listed(NamedTuple):
     end: Ints
     prior: Floats
 
+    def rounded(self) -> "Listed":
+        """So that the last digits of a fit change no model's input, and retrain nothing."""
+        return self._replace(prior=self.prior.astype(float).round(4))
+
     def marking(self, tokens: TokenBatch) -> TokenBatch:
-        prior = self.prior.astype(float).round(4)  # As in a workspace's files, so as in training.
-        return replace(tokens, names=token_features(self.start, self.end, prior, len(tokens)))
+        return replace(tokens, names=token_features(*self.rounded(), len(tokens)))
 
     def candidates(self, first: Decoding) -> SpanTable:
         match, label = np.nonzero(self.prior[:, :-1] > _CANDIDATE_PRIOR)

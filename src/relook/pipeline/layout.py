@@ -62,6 +62,10 @@ def matches(split: str) -> Path:
     return MATCHES / f"{split}.npy"
 
 
+def first_look(profile: str) -> Path:
+    return STUDENT if profile == "fast" else BASE
+
+
 def out_of_fold(fold: int) -> Path:
     return SAMPLES / str(fold) / "out-of-fold.jsonl"
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relook.document import Document
-from relook.models.families import new_model, save_model
+from relook.models.families import new_model
 from relook.settings import Settings
-from relook.training.dev_scores import save_dev_scores
+from relook.training.dev_scores import save_with_dev_scores
 from relook.training.distillation import self_trained
 from relook.training.first_look import labelled, train_first_look
 from relook.training.matches import has_names, marked
@@ -43,7 +43,5 @@ def train_base(
         trained = self_trained(
             model, trained, taught, more, held_out, settings=settings.train, seed=seed, title=title
         )
-    model.network.load_state_dict(trained.checkpoints[0].weights)
-    save_model(model, folder, trained.checkpoints[0].weights)
-    save_dev_scores(model, held_out.tokens, folder)
+    save_with_dev_scores(model, trained.checkpoints[0].weights, held_out.tokens, folder)
     return trained.curves

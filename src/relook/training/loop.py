@@ -65,11 +65,11 @@ def train(
             mean_loss, f1 = _finite(torch.stack(losses).mean()), dev_f1()
             best, news = network, f"loss {mean_loss:.4f}, dev F1 {f1:.4f}"
             if stepper.average:
-                model.network = stepper.average.module
+                model.network = stepper.average
                 averaged_f1, model.network = dev_f1(), network
                 news += f", averaged {averaged_f1:.4f}"
                 if averaged_f1 >= f1:
-                    best, f1 = stepper.average.module, averaged_f1
+                    best, f1 = stepper.average, averaged_f1
             trained.add(f1, partial(copy_weights, best, storage), mean_loss, keep)
             if resume and epoch < settings.epochs and time.monotonic() - saved_at >= patience:
                 save_state(resume, stepper, trained)

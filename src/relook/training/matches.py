@@ -30,8 +30,7 @@ def learn_prior(
 
 
 def save_matches(file: Path, listed: Listed | None) -> None:
-    """Rounded, so that the last digits of a fit retrain nothing."""
-    np.save(file, np.column_stack(listed).astype(float).round(4) if listed else np.zeros((0, 0)))
+    np.save(file, np.column_stack(listed.rounded()) if listed else np.zeros((0, 0)))
 
 
 def has_names(file: Path | None) -> bool:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel
 
 from relook.memory import keep_freed_memory
 from relook.models.hardware import training_precision
@@ -51,9 +50,8 @@ class Stepper:
         self.scaler = torch.amp.GradScaler(
             self.device.type, enabled=self.precision == torch.float16
         )
-        self.average = None
-        if settings.average:
-            self.average = AveragedModel(self.network, multi_avg_fn=_leaning_on_the_latest).eval()
+        # Not torch's AveragedModel, which makes a GPU wait for the host at every step.
+        self.average = deepcopy(self.network).eval() if settings.average else None
         self._loss = torch.zeros((), device=self.device)
         # A span extractor has static shapes too, but its capture has not been run on a GPU.
         is_bf16_gpu = (self.device.type, self.precision) == ("cuda", torch.bfloat16)
@@ -76,7 +74,9 @@ class Stepper:
         self.scaler.update()
         self.schedule.step()
         if self.average:
-            self.average.update_parameters(self.network)
+            share = (1 + _RECENCY) / (self.schedule.last_epoch + _RECENCY)  # It counts steps.
+            with torch.no_grad():
+                torch._foreach_lerp_(list(self.average.parameters()), self.parameters, share)
         return self._loss.clone()
 
     def _gradients(self, batch: Sequence[Example], pieces: int) -> None:
@@ -99,7 +99,3 @@ class Stepper:
             loss = self.network.loss(**lesson)
         self.scaler.scale(loss).backward()
         self._loss += loss.detach()
-
-
-def _leaning_on_the_latest(averages: Any, latest: Any, count: Any) -> None:
-    torch._foreach_lerp_(averages, latest, (1 + _RECENCY) / (int(count) + 1 + _RECENCY))

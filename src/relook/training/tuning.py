@@ -1,7 +1,8 @@
 """Trying each way to predict on dev, through the extractor's own steps, and choosing one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,14 +21,12 @@ from relook.training.reranker import fit_calibration, fit_combination
 
 
 @dataclass(frozen=True)
-class Trial:
+class Outcome:
     """One way to predict, and how it did on dev. A blend of 0 leaves out the second encoder."""
 
     threshold: float
     blend: float
     f1: float
-    reranker: Reranker
-    kept: SpanTable
     lookup_rate: float = 0.0
     # Pieces that the second encoder reads, for each piece of text.
     cost: float = 0.0
@@ -35,8 +34,16 @@ class Trial:
     by_base: bool = False
 
     def figures(self) -> dict[str, float]:
-        names = ("threshold", "blend", "f1", "lookup_rate", "cost", "by_base")
-        return {name: float(getattr(self, name)) for name in names}
+        return {one.name: float(getattr(self, one.name)) for one in fields(Outcome)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Outcome):
+    reranker: Reranker
+    kept: SpanTable
+
+
+Tried = TypeVar("Tried", bound=Outcome)
 
 
 class Tuner:
@@ -135,15 +142,15 @@ class Tuner:
     def _trial(self, way: Extractor, reranker: Reranker, ranking: Ranking) -> Trial:
         kept = reranker.select(ranking, way.first.schema)
         counts = Counts(int(kept.among(self._gold).sum()), len(kept), self._wanted)
-        return Trial(way.sample.threshold, way.blend, counts.f1, reranker, kept)
+        return Trial(way.sample.threshold, way.blend, counts.f1, reranker=reranker, kept=kept)
 
 
-def best_trial(trials: Sequence[Trial]) -> Trial:
+def best_trial(trials: Sequence[Tried]) -> Tried:
     """The highest F1. A tie goes to the cheaper, so what adds nothing loses."""
     return max(trials, key=lambda trial: (trial.f1, -trial.lookup_rate, -trial.blend))
 
 
-def cheapest_trial(trials: Sequence[Trial], wanted_f1: float) -> Trial:
+def cheapest_trial(trials: Sequence[Tried], wanted_f1: float) -> Tried:
     """The one that reads the least of those that reach the F1, or else the best."""
     if reaching := [trial for trial in trials if trial.f1 >= wanted_f1]:
         return min(reaching, key=lambda trial: (trial.cost, trial.lookup_rate, -trial.f1))
