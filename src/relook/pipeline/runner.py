@@ -12,7 +12,6 @@ import psutil
 
 from relook.errors import RelookError
 from relook.io import write_json
-from relook.memory import keep_freed_memory
 from relook.pipeline import layout
 from relook.pipeline.inputs import unchanged_inputs
 from relook.pipeline.migration import upgrade_workspace
@@ -76,7 +75,6 @@ def run_stage(name: str, fold: int | None) -> None:
         raise RelookError(f"{layout.PARAMS}: `folds` gives no {full_name}. Run the pipeline again.")
     note = " (skipped: no labelled text)" * is_skipped(name, settings)
     say(f"stage {names.index(full_name) + 1} of {len(names)}: {full_name}{note}")
-    keep_freed_memory()
     curves = None
     with unchanged_inputs(name, fold, settings) as inputs:
         if is_skipped(name, settings):

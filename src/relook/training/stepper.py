@@ -8,7 +8,6 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from relook.memory import keep_freed_memory
 from relook.models.hardware import training_precision
 from relook.models.model import Model
 from relook.models.passes import PIECES_A_PASS, by_length
@@ -30,7 +29,6 @@ class Stepper:
         self.parameters, self.device = list(self.network.parameters()), self.network.device
         self.precision = training_precision(self.device)
         if self.device.type == "cpu":
-            keep_freed_memory()
             use_quick_dropout(self.network.encoder)
         is_bf16_cpu = (self.device.type, self.precision) == ("cpu", torch.bfloat16)
         self._quick = QuickCpu(self.network.encoder) if is_bf16_cpu else None
