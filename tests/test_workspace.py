@@ -189,15 +189,17 @@ def test_check_reports_the_data_and_prepare_warns_alike(
         assert "the label 'CITY', which no training text has" in cli(*command).err
 
 
-def test_the_estimate_counts_the_control_and_self_training(tiny_encoder):
-    def work(unlabelled=(), **more):
+def test_the_estimate_counts_the_control_dev_and_self_training(tiny_encoder):
+    def work(unlabelled=(), dev=0, **more):
         given = {"data": {"train": "a"}, "encoder": {"name": str(tiny_encoder)}, "folds": []}
         settings = Settings.model_validate(given | more)
-        return training_operations(settings, [marked("[Ashvale|LOC] is near .")] * 9, unlabelled)
+        text = marked("[Ashvale|LOC] is near .")
+        return training_operations(settings, [text] * 9, [text] * dev, unlabelled)
 
     alone, lists = work()["train_base"], {"files": ["lists.csv"]}
     assert work(knowledge=lists) == {"train_base": alone, "train_control": alone}
     assert work(knowledge=lists, names={"control": False}) == {"train_base": alone}
+    assert work(dev=27)["train_base"] == pytest.approx(2 * alone)
     assert work(["Some more text ."] * 90)["train_base"] > 2 * alone
     assert work(["Some more text ."] * 90, train={"self_training": False})["train_base"] == alone
 

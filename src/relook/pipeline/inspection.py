@@ -47,7 +47,7 @@ def inspect_workspace(settings: Settings) -> Iterator[str]:
     check_encoders(settings)
     if epochs := enough_epochs(len(train), settings).get("train.epochs"):
         yield f"Epochs: so few texts may need a train.epochs of {epochs} to give enough steps."
-    yield _duration(train, unlabelled, settings)
+    yield _duration(splits, unlabelled, settings)
 
 
 def _label_table(splits: Splits) -> Iterator[str]:
@@ -113,8 +113,8 @@ def _contradictions(
         yield f"  {rule.place}: {said}, but {places[0]} (places: {len(places):,})"
 
 
-def _duration(train: Sequence[Document], unlabelled: Sequence[str], settings: Settings) -> str:
-    if not (work := training_operations(settings, train, unlabelled)):
+def _duration(splits: Splits, unlabelled: Sequence[str], settings: Settings) -> str:
+    if not (work := training_operations(settings, splits["train"], splits["dev"], unlabelled)):
         return "Training time: unknown."
     speed = machine_speed()
     seconds = {stage: operations / speed for stage, operations in work.items()}

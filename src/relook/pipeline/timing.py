@@ -1,5 +1,7 @@
 """The time that a run has left."""
 
+from pathlib import Path
+
 from relook.io import read_documents, read_json
 from relook.pipeline import layout
 from relook.pipeline.stages import stage_names
@@ -20,9 +22,10 @@ def time_left(stage: str, settings: Settings) -> str | None:
     """Before a stage that trains: the estimate, corrected by what this run has trained so far."""
     from relook.training.estimate import machine_speed, training_operations
 
-    if not (layout.TRAIN.is_file() and layout.UNLABELLED.is_file()):  # A worker may lack them.
-        return None
-    work = training_operations(settings, read_documents(layout.TRAIN), read_json(layout.UNLABELLED))
+    if not all(map(Path.is_file, (layout.TRAIN, layout.DEV, layout.UNLABELLED))):
+        return None  # A worker may lack them.
+    texts = read_documents(layout.TRAIN), read_documents(layout.DEV), read_json(layout.UNLABELLED)
+    work = training_operations(settings, *texts)
     if stage not in work:
         return None
     names = stage_names(settings.folds)

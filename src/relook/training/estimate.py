@@ -18,7 +18,10 @@ _SHARE_OF_PEAK_SPEED = 0.6
 
 
 def training_operations(
-    settings: Settings, train: Sequence[Document], unlabelled: Sequence[str]
+    settings: Settings,
+    train: Sequence[Document],
+    dev: Sequence[Document],
+    unlabelled: Sequence[str],
 ) -> dict[str, float]:
     """Of each stage that trains. Empty if the encoder's config does not give its size."""
     if (size := encoder_size(settings.encoder)) is None:
@@ -31,30 +34,36 @@ def training_operations(
     tails = find_schema(train).tails if is_span else {}
     subjects = sum(bool(tails.get(entity.label)) for entity in entities)
     an_epoch = pieces + subjects * min(pieces / texts, settings.encoder.window)
-    more = an_epoch * sum(map(len, unlabelled)) / sum(len(document.text) for document in train)
+    a_character = an_epoch / sum(len(document.text) for document in train)
+    more = a_character * sum(map(len, unlabelled))
+    # Dev is scored after each epoch, which for a small corpus can outweigh the learning.
+    scoring = _READING * a_character * sum(len(document.text) for document in dev)
+    scoring *= 1 + settings.train.average
     swappable = 0 if is_span else len({(entity.text, entity.label) for entity in entities})
     an_excerpt = min(pieces / texts, _PIECES_A_SWAP)
 
-    read = {"train_base": settings.train.epochs * an_epoch}
+    read = {"train_base": settings.train.epochs * (an_epoch + scoring)}
     if unlabelled and settings.train.self_training:
         from relook.training.distillation import self_training_epochs  # Imports torch.
 
         epochs = self_training_epochs(texts + len(unlabelled))
-        read["train_base"] += _READING * more + epochs * (an_epoch + more)
+        read["train_base"] += _READING * more + epochs * (an_epoch + more + scoring)
     if settings.uses_names and settings.names.control:
         read["train_control"] = read["train_base"]
     if settings.profile == "fast":
         swapped = settings.fast.swaps * swappable * an_excerpt
-        share = _READING + settings.fast.epochs * settings.fast.layers / layers
-        read["distil"] = share * (an_epoch + more + swapped)
+        share, taught = settings.fast.epochs * settings.fast.layers / layers, more + swapped
+        read["distil"] = _READING * taught + share * (an_epoch + taught + scoring)
     for fold in settings.folds:
         seen = 1 - 1 / len(settings.folds)
-        read[f"train_fold@{fold}"] = settings.jackknife.epochs * seen * pieces
+        read[f"train_fold@{fold}"] = settings.jackknife.epochs * (seen * pieces + scoring)
     if settings.folds:
         facts = settings.fusion.knowledge_pieces if settings.knowledge.files else 0
         asked = _QUESTIONS_A_TEXT * (pieces + facts * texts)
         swapped = _QUESTIONS_A_SWAP * settings.fusion.swaps * swappable * (an_excerpt + facts)
-        read["train_fusion"] = settings.fusion.epochs * (asked + swapped)
+        read["train_fusion"] = settings.fusion.epochs * (
+            asked + swapped + scoring * asked / an_epoch
+        )
     # A layer has 12 * width^2 weights, and training costs 6 operations a weight and piece.
     return {stage: 6 * 12 * width**2 * layers * count for stage, count in read.items()}
 
