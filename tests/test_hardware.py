@@ -13,7 +13,6 @@ from relook.inference import loading
 from relook.inference.folder import Int8Check, read_model_manifest
 from relook.models.families import load_teacher, new_model
 from relook.settings import EncoderSettings, SpanSettings, TrainSettings
-from relook.training.dropout import QuickDropout
 from relook.training.first_look import first_look_examples, labelled
 from relook.training.stepper import Stepper
 
@@ -127,22 +126,6 @@ def test_a_teacher_reads_in_bf16_only_where_that_is_native(folders, monkeypatch,
 def test_no_encoder_fetches_kernels_from_the_hub(tiny_encoder, folders):
     for model in (steady_model(tiny_encoder), load_teacher(folders / "base")):
         assert not model.network.train().encoder.use_kernels
-
-
-def test_dropout_drops_its_share_and_follows_the_seed():
-    dropout, outputs = QuickDropout(0.1), []
-    for seed in (0, 0, 1):
-        torch.manual_seed(seed)
-        outputs.append(dropout(torch.ones(333, 301)))
-    assert outputs[0].unique().tolist() == pytest.approx([0, 1 / 0.9])
-    assert outputs[0].mean().item() == pytest.approx(1, abs=0.005)
-    assert [outputs[0].equal(other) for other in outputs[1:]] == [True, False]
-    assert dropout.eval()(torch.ones(99)).all()
-
-
-def test_mc_dropout_draws_the_masks_that_stored_models_were_tuned_with(folders):
-    modules = relook.load(folders / "mc_dropout").first.network.modules()
-    assert {type(one) for one in modules if isinstance(one, torch.nn.Dropout)} == {torch.nn.Dropout}
 
 
 def test_memory_that_runs_out_outside_a_pass_gets_a_message(cli, monkeypatch):

@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from relook.training.dropout import quick_dropout
-
 
 class QuickCpu(TorchFunctionMode):
     """Inside its block, the encoder computes with stand-ins for its large weights."""
@@ -92,4 +90,4 @@ def _attention(
         scores = scores.masked_fill_(~attn_mask, torch.finfo(scores.dtype).min)
     elif attn_mask is not None:
         scores = scores + attn_mask
-    return quick_dropout(scores.softmax(-1), dropout_p) @ value
+    return functional.dropout(scores.softmax(-1), dropout_p) @ value

@@ -13,7 +13,6 @@ from relook.models.model import Model
 from relook.models.passes import PIECES_A_PASS, by_length
 from relook.models.rows import Example
 from relook.settings import TrainSettings
-from relook.training.dropout import use_quick_dropout
 from relook.training.graphs import Graphs, Tensors, never_waits
 from relook.training.quick_cpu import QuickCpu
 
@@ -28,8 +27,6 @@ class Stepper:
         self.model, self.network = model, model.network
         self.parameters, self.device = list(self.network.parameters()), self.network.device
         self.precision = training_precision(self.device)
-        if self.device.type == "cpu":
-            use_quick_dropout(self.network.encoder)
         is_bf16_cpu = (self.device.type, self.precision) == ("cpu", torch.bfloat16)
         self._quick = QuickCpu(self.network.encoder) if is_bf16_cpu else None
         named = list(self.network.named_parameters())
