@@ -34,13 +34,13 @@ def workspaces(data: Path) -> dict[str, tuple[list[Any], dict[str, Changes]]]:
         options = [f"--{key}={data}/pairs/{corpus}/{file}.jsonl.xz" for key, file in files.items()]
         planned[name] = options, {f"{name}-quick": {"folds": []}, name: {}}
         more = [*options, f"--unlabelled={data}/pairs/{corpus}/unlabelled.jsonl.xz"]
-        no_control: Changes = {"names.control": False}
-        planned[f"{name}-unlabelled"] = more, {f"{name}-unlabelled": no_control}
+        full: Changes = {"names.control": False}
+        quick = full | {"folds": []}
+        runs = {f"{name}-unlabelled-quick": quick, f"{name}-unlabelled": full}
         if name in TIMED:
-            # So the teacher is the quick run's model, and the peer has seen the same texts as it.
-            fast = no_control | {"profile": "fast", "train.self_training": False}
-            runs = {f"{name}-fast": fast, f"{name}-student": fast | {"tune.max_lookup_rate": 0.0}}
-            planned[f"{name}-fast"] = [*more, "--quick"], runs
+            runs[f"{name}-fast"] = fast = quick | {"profile": "fast"}
+            runs[f"{name}-student"] = fast | {"tune.max_lookup_rate": 0.0}
+        planned[f"{name}-unlabelled"] = more, runs
     for name in PRESETS:
         planned[name] = ["--preset", name, "--data", data], {name: {}}
     planned["bc5cdr-links"] = (
@@ -66,7 +66,7 @@ def run_all(name: str, init: list[Any], runs: dict[str, Changes], options: Any) 
             call("dvc", "config", "cache.type", "hardlink,copy")
             shutil.copyfile(workspace / "params.yaml", workspace / "initial.yaml")
         for run, own in runs.items():
-            is_timed = run.startswith((*TIMED, "bc5cdr-lists")) and not run.endswith("-unlabelled")
+            is_timed = run.startswith((*TIMED, "bc5cdr-lists")) and "-unlabelled" not in run
             # A GPU's scores do not depend on the int8 export, which takes longer than the rest.
             precision = "fp32" if options.no_int8 else "auto"
             changes = dict(options.set) | own

@@ -77,10 +77,10 @@ def test_without_enough_facts_the_mentions_stand_in_for_each_other(index, entrie
 @pytest.mark.parametrize(
     ("changes", "texts", "has_new_names"),
     [
-        ({}, 62, True),
-        ({"fusion": {"retrieval": False}}, 62, False),
-        ({"fusion": {"swaps": 0}}, 0, False),
-        ({"task": "span"}, 0, False),
+        ({"fusion": {"swaps": 2}}, 62, True),
+        ({"fusion": {"swaps": 2, "retrieval": False}}, 62, False),
+        ({}, 0, False),
+        ({"task": "span", "fusion": {"swaps": 2}}, 0, False),
     ],
 )
 def test_only_a_tagger_with_knowledge_learns_its_names(

@@ -237,7 +237,7 @@ class FusionSettings(Section):
     retrieval: bool = True
     label_embedding: bool = True
     alpha: Share = 0.1
-    swaps: Swaps = 2
+    swaps: Swaps = 0
 
 
 class TuneSettings(Section):

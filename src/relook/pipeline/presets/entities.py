@@ -74,7 +74,7 @@ ENTITY_PRESETS = {
         licence="annotations CC BY-SA 3.0; messages under Weibo's terms",
         knowledge=_CHINESE_KNOWLEDGE,
         knowledge_advice=_CHINESE_ADVICE,
-        settings={**_CHINESE_BERT, "train.epochs": 6, "train.average": True, "fusion.swaps": 0},
+        settings={**_CHINESE_BERT, "train.epochs": 6, "train.average": True},
     ),
     "resume": Preset(
         files=files_in(
@@ -97,17 +97,12 @@ ENTITY_PRESETS = {
         licence="none stated",
         knowledge=_CHINESE_KNOWLEDGE,
         knowledge_advice=_CHINESE_ADVICE,
-        settings={**_CHINESE_BERT, "train.average": True, "fusion.swaps": 0},
+        settings={**_CHINESE_BERT, "train.average": True},
     ),
     "msra": _MSRA,
     "msra-2k": replace(
         _MSRA,
-        settings={
-            **_MSRA.settings,
-            "train.average": True,
-            "data.train_limit": 2000,
-            "fusion.swaps": 0,
-        },
+        settings={**_MSRA.settings, "train.average": True, "data.train_limit": 2000},
     ),
     "wnut17": Preset(
         files=files_in(
