@@ -93,6 +93,7 @@ def results(folders):
     ("tuning", "settings", "said"),
     [
         (tuning_of(ALONE, USELESS), {}, r"whole model.* A second look did not help on dev"),
+        (tuning_of(ALONE, trial(0.8005, 0.5, 0.7, 1.5)), {}, r"whole model.* gained too little"),
         (tuning_of(ALONE), {"folds": []}, r"whole model.* With no folds"),
         (tuning_of(ALONE), {"rules": {"files": ["r.csv"]}}, r"Beyond that, your rules made"),
         (

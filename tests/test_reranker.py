@@ -171,7 +171,7 @@ def test_calibration_never_reverses_the_order_of_scores():
 
 
 def trial(f1, lookup_rate, blend=0.5):
-    return Outcome(0.05, blend, f1, lookup_rate)
+    return Outcome(0.05, blend, f1, lookup_rate, cost=lookup_rate if blend else 0.0)
 
 
 def test_the_base_stays_alone_unless_the_second_look_beats_it():
@@ -180,6 +180,13 @@ def test_the_base_stays_alone_unless_the_second_look_beats_it():
     assert best_trial([base, worse, equal]) is base
     assert best_trial([base, equal, better]) is better
     assert best_trial([better, trial(0.81, 0.3, blend=0.0)]).blend == 0
+
+
+def test_a_second_encoder_must_gain_more_than_a_tenth_of_a_point():
+    reranked = Outcome(0.02, 0.0, 0.8336, 0.4)
+    slightly, clearly = (Outcome(0.05, 1.0, f1, 0.3, cost=0.9) for f1 in (0.834, 0.835))
+    assert best_trial([trial(0.82, 0.0, blend=0.0), reranked, slightly]) is reranked
+    assert best_trial([reranked, slightly, clearly]) is clearly
 
 
 def test_a_minimum_precision_drops_as_little_as_it_can():

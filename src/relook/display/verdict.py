@@ -139,10 +139,12 @@ def _chosen_way(run: Figures, tuning: Figures, split: str) -> Iterator[str]:
         yield f"{'With no folds, no' if not params['folds'] else 'No'} second look was tried."
     elif not better:
         yield "A second look did not help on dev, so it is left out."
-    elif any(trial["lookup_rate"] <= params["tune"]["max_lookup_rate"] for trial in better):
+    elif all(trial["lookup_rate"] > params["tune"]["max_lookup_rate"] for trial in better):
+        yield "A second look would score more on dev, but not within tune.max_lookup_rate."
+    elif params["profile"] == "fast":
         yield "A second look would score more on dev, but tune.max_f1_loss is met without it."
     else:
-        yield "A second look would score more on dev, but not within tune.max_lookup_rate."
+        yield "A second look gained too little on dev to be worth its time, so it is left out."
 
 
 def _has_knowledge(params: Figures) -> bool:

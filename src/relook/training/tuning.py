@@ -19,6 +19,9 @@ from relook.models.spans import SpanTable
 from relook.settings import TuneSettings
 from relook.training.reranker import fit_calibration, fit_combination
 
+# The best of some 25 trials leads by this much through chance, and a second encoder halves speed.
+_NEGLIGIBLE_F1 = 0.001
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -146,8 +149,8 @@ class Tuner:
 
 
 def best_trial(trials: Sequence[Tried]) -> Tried:
-    """The highest F1. A tie goes to the cheaper, so what adds nothing loses."""
-    return max(trials, key=lambda trial: (trial.f1, -trial.lookup_rate, -trial.blend))
+    """The cheapest of those that are as good as any, so what adds next to nothing loses."""
+    return cheapest_trial(trials, max(trial.f1 for trial in trials) - _NEGLIGIBLE_F1)
 
 
 def cheapest_trial(trials: Sequence[Tried], wanted_f1: float) -> Tried:
