@@ -121,6 +121,11 @@ def results(folders):
             {"profile": "fast", "tune": {"max_f1_loss": 0.05}},
             r"that, the reranker made.* tune\.max_f1_loss is met without it",
         ),
+        (
+            tuning_of(BY_NAMES, trial(0.8105, 0.2, 1.0, 0.4, by_base=True)),
+            {"profile": "fast"},
+            r"that, the reranker made.* gained too little",
+        ),
         (tuning_of(HANDED_ON), {"profile": "fast"}, r"The full-size model reads the unsure parts"),
     ],
 )

@@ -114,7 +114,7 @@ def _later(run: Figures, tuning: Figures, split: str) -> Finding:
 
 
 def _chosen_way(run: Figures, tuning: Figures, split: str) -> Iterator[str]:
-    chosen, params = tuning["chosen"], run["params"]
+    chosen, params, limits = tuning["chosen"], run["params"], run["params"]["tune"]
     # The chosen trial's own F1: that in `chosen` is after the cut for the minimum precision.
     way = itemgetter("threshold", "blend", "by_base", "lookup_rate")
     f1 = max(trial["f1"] for trial in tuning["trials"] if way(trial) == way(chosen))
@@ -139,9 +139,9 @@ def _chosen_way(run: Figures, tuning: Figures, split: str) -> Iterator[str]:
         yield f"{'With no folds, no' if not params['folds'] else 'No'} second look was tried."
     elif not better:
         yield "A second look did not help on dev, so it is left out."
-    elif all(trial["lookup_rate"] > params["tune"]["max_lookup_rate"] for trial in better):
+    elif all(trial["lookup_rate"] > limits["max_lookup_rate"] for trial in better):
         yield "A second look would score more on dev, but not within tune.max_lookup_rate."
-    elif params["profile"] == "fast":
+    elif params["profile"] == "fast" and f1 >= chosen["full_size_base_f1"] - limits["max_f1_loss"]:
         yield "A second look would score more on dev, but tune.max_f1_loss is met without it."
     else:
         yield "A second look gained too little on dev to be worth its time, so it is left out."
